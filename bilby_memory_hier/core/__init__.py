@@ -1,0 +1,1 @@
+"""Equations on arrays. Nothing here imports bilby, lal or gwpopulation."""

@@ -1,0 +1,70 @@
+"""The likelihood of one sample as a function of the memory amplitude A.
+
+With ``score = <h_mem|r>`` and ``precision = <h_mem|h_mem>``, the log likelihood
+ratio to no memory is the parabola ``A score - A**2 precision / 2``.
+"""
+
+import math
+
+import numpy as np
+
+from .arrays import Array, namespace
+from .errors import InputError
+
+MEAN = "memory_amplitude_mean"
+STD = "memory_amplitude_std"
+LOG_WEIGHT = "memory_log_weight"
+COLUMNS = (MEAN, STD, LOG_WEIGHT)
+
+MAX_FAILED_FRACTION = 0.01
+
+# A face-on binary can have no memory at all. The floor keeps its columns finite.
+_LEAST_PRECISION = 1e-30
+
+
+def amplitude_columns(score: np.ndarray, precision: np.ndarray) -> dict[str, np.ndarray]:
+    """mu, sigma and log w (Eqs. 13, 14 and 16). NaN in gives NaN out."""
+    precision = np.maximum(precision, _LEAST_PRECISION)
+    return {
+        MEAN: score / precision,
+        STD: precision**-0.5,
+        LOG_WEIGHT: score**2 / (2 * precision) - np.log(2 * math.pi * precision) / 2,
+    }
+
+
+def score_and_precision(mean: Array, std: Array) -> tuple[Array, Array]:
+    """``mu / sigma**2`` and ``1 / sigma**2``. A failed (NaN) row gives zeros, so F = 1."""
+    xp = namespace(mean, std)
+    failed = xp.isnan(mean) | xp.isnan(std)
+    precision = xp.where(failed, 0.0, 1 / std**2)
+    return xp.where(failed, 0.0, mean) * precision, precision
+
+
+def log_memory_factor(score: Array, precision: Array, mean: Array, width: Array) -> Array:
+    """log F: the log likelihood ratio to no memory, for A drawn from N(mean, width).
+
+    ``F = (1 + s^2 rho^2)^(-1/2) exp[(2 m z - m^2 rho^2 + s^2 z^2) / (2 (1 + s^2 rho^2))]``
+    """
+    xp = namespace(score, precision, mean, width)
+    spread = width**2 * precision
+    exponent = 2 * mean * score - mean**2 * precision + width**2 * score**2
+    return (exponent / (1 + spread) - xp.log1p(spread)) / 2
+
+
+def count_failed(mean: np.ndarray, std: np.ndarray, event: str) -> int:
+    """The number of an event's rows marked NaN, once its columns are known to be usable."""
+    failed = np.isnan(mean) | np.isnan(std)
+    invalid = ~failed & ~(np.isfinite(mean) & np.isfinite(std) & (std > 0))
+    if invalid.any():
+        row = int(np.argmax(invalid))
+        raise InputError(
+            f"{event}: sample {row} has {MEAN} = {mean[row]} and {STD} = {std[row]}. "
+            "Both must be finite, and the second positive."
+        )
+    count = int(failed.sum())
+    if count > MAX_FAILED_FRACTION * len(failed):
+        raise InputError(
+            f"{event}: the waveform failed (NaN) for {count} of {len(failed)} samples, more than "
+            f"{MAX_FAILED_FRACTION:.0%}. Check the waveform model and its arguments."
+        )
+    return count

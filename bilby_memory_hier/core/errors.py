@@ -1,0 +1,9 @@
+"""The errors that this package raises on purpose."""
+
+
+class InputError(ValueError):
+    """Input that cannot give a right answer. The message says what, where, and what to do."""
+
+
+class WaveformFailure(RuntimeError):
+    """The waveform model cannot be evaluated at one sample."""

@@ -1,0 +1,1 @@
+"""One analysis: find its data, rebuild and prove its likelihood, add the memory."""

@@ -1,0 +1,1 @@
+"""File formats: read them, and add columns to them."""

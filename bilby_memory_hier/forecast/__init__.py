@@ -1,0 +1,1 @@
+"""How many events a measurement of memory needs."""

@@ -1,0 +1,1 @@
+"""From reweighted events to a posterior on the population of memory amplitudes."""

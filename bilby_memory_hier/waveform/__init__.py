@@ -1,0 +1,1 @@
+"""The memory waveform, in the frame of the likelihood's own polarisations."""

@@ -1,0 +1,30 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+# The suite runs one process a core.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+
+DATA = Path(os.environ.get("BILBY_MEMORY_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The read-only folder of real strain and results."""
+    if not DATA.is_dir():
+        message = f"the real data are not at {DATA}; set BILBY_MEMORY_DATA"
+        (pytest.fail if os.environ.get("BILBY_MEMORY_REQUIRE_DATA") else pytest.skip)(message)
+    return DATA
+
+
+@pytest.fixture
+def gw150914(real_data, tmp_path):
+    """A writable copy of the GW150914 run."""
+    folder = tmp_path / "GW150914"
+    shutil.copytree(real_data / "GW150914", folder, copy_function=shutil.copyfile)
+    for path in [folder, *folder.rglob("*/")]:
+        path.chmod(0o755)
+    return folder
