@@ -1,0 +1,70 @@
+"""Whether samples drawn without memory can stand for the posterior with it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .amplitude import log_memory_factor
+
+# Below this the Monte Carlo error of a log Bayes factor is over about 0.1.
+MIN_EFFECTIVE_SAMPLES = 50
+MAX_PARETO_K = 0.7
+_FEWEST_FOR_A_TAIL = 25
+
+
+@dataclass(frozen=True)
+class ReweightingHealth:
+    effective_samples: float
+    pareto_k: float
+    trustworthy: bool
+
+
+def _relative_weights(log_weights: np.ndarray) -> np.ndarray:
+    return np.exp(np.asarray(log_weights, dtype=float) - np.max(log_weights))
+
+
+def log_mean_weight(log_weights: np.ndarray) -> float:
+    """``log mean(w)``, the log Bayes factor that the weights estimate."""
+    return float(np.max(log_weights) + np.log(np.mean(_relative_weights(log_weights))))
+
+
+def effective_sample_size(log_weights: np.ndarray) -> float:
+    """``sum(w)**2 / sum(w**2)``."""
+    weights = _relative_weights(log_weights)
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def pareto_k(log_weights: np.ndarray) -> float:
+    """The shape of a generalised Pareto fit to the largest weights (arXiv:1507.02646).
+
+    NaN where there is no tail to fit: too few samples, or ties among the largest.
+    """
+    from arviz_stats.base import array_stats  # a second to import
+
+    weights = np.sort(_relative_weights(log_weights))
+    count = len(weights)
+    if count < _FEWEST_FOR_A_TAIL:
+        return math.nan
+    tail = int(min(count / 5, 3 * math.sqrt(count)))
+    if weights[-tail + tail // 4] <= weights[-tail - 1] or weights[-1] - weights[-tail] < 1e-12:
+        return math.nan
+    with np.errstate(all="ignore"):
+        shape = array_stats.pareto_khat(weights[np.newaxis], r_eff=1.0, tail="right")
+    return float(shape)
+
+
+def reweighting_health(
+    score: np.ndarray, precision: np.ndarray, mean: float = 1, width: float = 0
+) -> ReweightingHealth:
+    """Judge the weights F of one event's samples, for A drawn from N(mean, width).
+
+    They are trusted if they keep half of the samples, or else if they keep 50 and have
+    k <= 0.7. k ignores scale, so alone it would condemn weights that hardly differ from 1.
+    """
+    log_weights = np.asarray(log_memory_factor(score, precision, mean, width))
+    effective, shape = effective_sample_size(log_weights), pareto_k(log_weights)
+    trustworthy = effective >= len(log_weights) / 2 or (
+        effective >= MIN_EFFECTIVE_SAMPLES and not shape > MAX_PARETO_K
+    )
+    return ReweightingHealth(effective, shape, trustworthy)

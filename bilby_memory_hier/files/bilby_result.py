@@ -1,0 +1,95 @@
+"""bilby's results in HDF5 and JSON, read without bilby, whose loader imports what a file names."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .analysis import Analysis
+from .json_index import index_json, open_json, read_span
+from .stored import open_hdf5, plain, prior_text, untag
+
+POSTERIOR = ("posterior", "content")
+
+
+class BilbyResult(Analysis):
+    def __init__(self, path: Path):
+        self.path = path
+
+    def _entry(self, *keys: str) -> Any:
+        raise NotImplementedError
+
+    def meta(self, key: str) -> Any:
+        return self._entry("meta_data", key)
+
+    @cached_property
+    def priors(self) -> dict[str, str]:
+        stored = self._entry("priors") or {}
+        if isinstance(stored, str):
+            stored = json.loads(stored, object_hook=untag)
+        return {name: prior_text(stored[name]) for name in stored if not name.startswith("__")}
+
+    @property
+    def _title(self) -> str | None:
+        return self._entry("label")
+
+
+class Hdf5Result(BilbyResult):
+    def __init__(self, path: Path):
+        super().__init__(path)
+        with open_hdf5(path) as file:
+            self._columns = list(file["posterior"])
+            self._size = len(file["posterior"][self._columns[0]]) if self._columns else 0
+
+    @property
+    def columns(self) -> list[str]:
+        return self._columns
+
+    @property
+    def size(self) -> int:
+        return self._size
+
+    def _entry(self, *keys: str) -> Any:
+        with open_hdf5(self.path) as file:
+            return plain(file.get("/".join(keys)))
+
+    def _read(self, columns: list[str], rows: np.ndarray | None) -> dict[str, np.ndarray]:
+        with open_hdf5(self.path) as file:
+            return {name: _column(plain(file["posterior"][name]), rows) for name in columns}
+
+
+class JsonResult(BilbyResult):
+    def __init__(self, path: Path):
+        super().__init__(path)
+        with open_json(path) as file:
+            self.index = index_json(file, depth=3)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return [keys[-1] for keys in self.index if keys[:-1] == POSTERIOR]
+
+    @cached_property
+    def size(self) -> int:
+        return len(self._entry(*POSTERIOR, self.columns[0])) if self.columns else 0
+
+    def _entry(self, *keys: str) -> Any:
+        if keys not in self.index:
+            return None
+        with open_json(self.path) as file:
+            return json.loads(read_span(file, self.index[keys]), object_hook=untag)
+
+    def _read(self, columns: list[str], rows: np.ndarray | None) -> dict[str, np.ndarray]:
+        with open_json(self.path) as file:
+            texts = ((name, read_span(file, self.index[*POSTERIOR, name])) for name in columns)
+            return {
+                name: _column(json.loads(text, object_hook=untag), rows) for name, text in texts
+            }
+
+
+def _column(values: Any, rows: np.ndarray | None) -> np.ndarray:
+    column = np.asarray(values)
+    if column.dtype == object:
+        column = np.array([np.nan if value is None else value for value in values])
+    return column if rows is None else column[rows]

@@ -1,0 +1,116 @@
+"""One label of a PESummary file, as in the GWTC releases."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from .analysis import Analysis
+from .stored import open_hdf5, plain
+
+TABLE = "posterior_samples"
+_BLOCK_BYTES = 1 << 24
+_LALINFERENCE_SECTIONS = {"engine", "lalinference"}
+
+
+class SummaryLabel(Analysis):
+    label: str
+
+    def __init__(self, path: Path, label: str, group: h5py.Group):
+        self.path, self.label = path, label
+        table = group[TABLE]
+        if isinstance(table, h5py.Group):
+            # Before version 0.5 the table was a matrix with a list of names.
+            self._columns = list(plain(table["parameter_names"]))
+            self._size = len(table["samples"])
+        else:
+            self._columns, self._size = list(table.dtype.names or ()), len(table)
+
+    @property
+    def columns(self) -> list[str]:
+        return self._columns
+
+    @property
+    def size(self) -> int:
+        return self._size
+
+    def _entry(self, where: str) -> Any:
+        with open_hdf5(self.path) as file:
+            return plain(file[self.label].get(where), unwrap=True)
+
+    def _mapping(self, where: str) -> dict[str, Any]:
+        """A group that may be missing, or stored as an empty or NaN dataset."""
+        entry = self._entry(where)
+        return entry if isinstance(entry, dict) else {}
+
+    def meta(self, key: str) -> Any:
+        return self._entry(f"meta_data/other/{key}")
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """PESummary's own digest of the settings, which includes its defaults."""
+        return self._mapping("meta_data/meta_data")
+
+    @cached_property
+    def priors(self) -> dict[str, str]:
+        return {name: str(text) for name, text in self._mapping("priors/analytic").items()}
+
+    @cached_property
+    def config_sections(self) -> dict[str, dict[str, Any]]:
+        entries = self._mapping("config_file")
+        sections = {name: entry for name, entry in entries.items() if isinstance(entry, dict)}
+        loose = {name: entry for name, entry in entries.items() if name not in sections}
+        return {"": loose, **sections} if loose else sections
+
+    @property
+    def is_lalinference(self) -> bool:
+        return not _LALINFERENCE_SECTIONS.isdisjoint(self.config_sections)
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        config = self._mapping("meta_data/other/command_line_args")
+        if not self.is_lalinference:
+            for section in self.config_sections.values():
+                config.update({key.replace("-", "_"): value for key, value in section.items()})
+        return config
+
+    @cached_property
+    def likelihood(self) -> dict[str, Any]:
+        return self._mapping("meta_data/other/likelihood")
+
+    @property
+    def approximant(self) -> str | None:
+        if self.is_mixed:
+            return None
+        names = (super().approximant, self._entry("approximant"), self.summary.get("approximant"))
+        return next((name for name in names if isinstance(name, str) and name != "none"), None)
+
+    def psd(self, detector: str) -> np.ndarray | None:
+        table = self._entry(f"psds/{detector}")
+        return table if isinstance(table, np.ndarray) and table.ndim == 2 else None
+
+    def blocks(self, file: h5py.File, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        """The table, or its sorted ``rows``, in structured arrays of bounded size."""
+        table = file[self.label][TABLE]
+        step = max(1, _BLOCK_BYTES // (8 * len(self.columns)))
+        for start in range(0, max(self.size, 1), step):
+            if isinstance(table, h5py.Group):
+                matrix = table["samples"][start : start + step]
+                block = np.rec.fromarrays(list(matrix.T), names=self.columns)  # type: ignore
+            else:
+                block = table[start : start + step]
+            if rows is not None:
+                first, last = np.searchsorted(rows, [start, start + step])
+                block = block[rows[first:last] - start]
+            yield block
+
+    def _read(self, columns: list[str], rows: np.ndarray | None) -> dict[str, np.ndarray]:
+        parts: dict[str, list[np.ndarray]] = {name: [] for name in columns}
+        with open_hdf5(self.path) as file:
+            for block in self.blocks(file, rows):
+                for name in columns:
+                    parts[name].append(np.array(block[name]))
+        return {name: np.concatenate(parts.pop(name)) for name in columns}

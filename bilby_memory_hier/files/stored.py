@@ -1,0 +1,79 @@
+"""Values as bilby and PESummary store them, turned into plain Python. Nothing is imported."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from ..core.errors import InputError
+
+_WORDS = {"__none__": None, "None": None, "True": True, "False": False}
+
+
+@contextmanager
+def open_hdf5(path: Path) -> Iterator[h5py.File]:
+    """Open for reading, with the file's name on any error from the HDF5 library."""
+    try:
+        # Files are only ever replaced whole, and many cluster file systems cannot lock.
+        with h5py.File(path, "r", locking=False) as file:
+            yield file
+    except (OSError, KeyError, RuntimeError) as error:
+        raise InputError(
+            f"{path} cannot be read: it is truncated or damaged ({error}). Fetch it again."
+        ) from error
+
+
+def plain(node: Any, unwrap: bool = False) -> Any:
+    """An HDF5 group as a dict, or a dataset as a number, text, list or array.
+
+    ``unwrap`` undoes PESummary's storing of each scalar as an array of length 1.
+    """
+    if node is None:
+        return None
+    if isinstance(node, h5py.Group):
+        return untag({name: plain(child, unwrap) for name, child in node.items()})
+    value = np.asarray(node[()])
+    if value.ndim == 0 or (unwrap and value.shape == (1,)):
+        return _word(value.item())
+    return [_word(item) for item in value.ravel()] if value.dtype.kind in "OS" else value
+
+
+def untag(entries: dict[str, Any]) -> Any:
+    """Undo bilby's tags. A function or class becomes its dotted name."""
+    if "__complex__" in entries:
+        return complex(entries["real"], entries["imag"])
+    if "__array__" in entries:
+        return entries["content"]
+    if "__astropy_quantity__" in entries:
+        return entries["value"]
+    if "__function__" in entries or "__class__" in entries:
+        return f"{entries['__module__']}.{entries['__name__']}"
+    return entries
+
+
+def prior_text(prior: Any) -> str:
+    """A prior from bilby's JSON, written as bilby's ``repr`` writes it."""
+    if not isinstance(prior, dict) or "kwargs" not in prior:
+        return str(prior)
+    module = "" if "bilby.core.prior" in prior["__module__"] else prior["__module__"] + "."
+    return _call_text(module + prior["__name__"], prior["kwargs"])
+
+
+def _call_text(function: str, arguments: dict[str, Any]) -> str:
+    def text(value: Any) -> str:
+        if not (isinstance(value, dict) and "__cosmology__" in value):
+            return repr(value)
+        kind = str(value.get("cosmology") or value.get("__name__") or "FlatLambdaCDM")
+        hidden = ("__cosmology__", "__name__", "cosmology", "meta")
+        return _call_text(kind.split(".")[-1], {k: value[k] for k in value if k not in hidden})
+
+    return f"{function}({', '.join(f'{key}={text(value)}' for key, value in arguments.items())})"
+
+
+def _word(value: Any) -> Any:
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    return _WORDS.get(value, value) if isinstance(value, str) else value
