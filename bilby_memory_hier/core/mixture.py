@@ -1,0 +1,94 @@
+"""An event's likelihood as a weighted sum of memory factors, over a grid of (mu, sigma).
+
+At a fixed variance ``v = sigma**2``, log F is a parabola in mu::
+
+    log F = [v z^2 / (1 + v rho^2) - log(1 + v rho^2)] / 2
+            + mu z / (1 + v rho^2) - mu^2 rho^2 / (2 (1 + v rho^2))
+
+so a whole row of the grid costs one matrix product and one exponential per term.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+# Doubles in one working array: it stays in a core's own cache.
+_BLOCK = 2**16
+# Exponentials that underflow are slow, and terms this far down change no digit of a sum.
+_NEGLIGIBLE = -100.0
+_PADDING_LOG_WEIGHT = -1e300
+
+
+class Mixture(NamedTuple):
+    """``L(mu, sigma) = sum_k exp(log_weight_k) F(score_k, precision_k; mu, sigma)``."""
+
+    score: np.ndarray
+    precision: np.ndarray
+    log_weight: np.ndarray
+
+
+def parabolas(terms: Mixture, variance: np.ndarray | float) -> np.ndarray:
+    """The coefficients of 1, mu and mu^2 in each term's logarithm, along a last axis."""
+    spread = 1 + variance * terms.precision
+    slope = terms.score / spread
+    constant = terms.log_weight + (variance * terms.score * slope - np.log(spread)) / 2
+    return np.stack([constant, slope, terms.precision / (-2 * spread)], axis=-1)
+
+
+def log_sum_parabolas(coefficients: np.ndarray, mu: np.ndarray) -> np.ndarray:
+    """``log sum_k exp(parabola_k(mu))``: shape (terms, ..., 3) in, (..., len(mu)) out."""
+    terms, *rest, _ = coefficients.shape
+    flat = coefficients.reshape(-1, 3)
+    powers = np.stack([np.ones_like(mu), mu, mu**2])
+    result = np.empty((*rest, len(mu)))
+    for columns in _slices(len(mu), max(32, _BLOCK // len(flat))):
+        exponent = (flat @ powers[:, columns]).reshape(terms, -1)
+        peak = exponent.max(axis=0)
+        exponent -= peak
+        np.maximum(exponent, _NEGLIGIBLE, out=exponent)
+        total = np.ones(terms) @ np.exp(exponent, out=exponent)
+        result[..., columns] = (peak + np.log(total)).reshape(*rest, -1)
+    return result
+
+
+class MixtureSet:
+    """Many events' likelihoods, packed so that small ones are evaluated together."""
+
+    def __init__(self, mixtures: Sequence[Mixture]) -> None:
+        self._size = len(mixtures)
+        lengths = np.array([len(mixture.score) for mixture in mixtures])
+        order = np.argsort(-lengths, kind="stable")
+        self._packs = []
+        start = 0
+        while start < self._size:
+            events = order[start : start + max(1, _BLOCK // (64 * lengths[order[start]]))]
+            self._packs.append((events, _pack([mixtures[event] for event in events])))
+            start += len(events)
+
+    def __len__(self) -> int:
+        return self._size
+
+    def log_likelihoods(self, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+        """Each event's log likelihood ratio to no memory, of shape (events, mu, sigma)."""
+        table = np.empty((self._size, len(mu), len(sigma)))
+        for events, terms in self._packs:
+            for rows in _slices(len(sigma), _BLOCK // (terms.score.size * len(mu))):
+                values = log_sum_parabolas(parabolas(terms, sigma[rows] ** 2), mu)
+                table[events, :, rows] = values.transpose(0, 2, 1)
+        return table
+
+
+def _pack(mixtures: Sequence[Mixture]) -> Mixture:
+    """Arrays of shape (terms, events, 1); the longest mixture comes first."""
+    packed = np.zeros((3, len(mixtures[0].score), len(mixtures), 1))
+    packed[2] = _PADDING_LOG_WEIGHT
+    for column, mixture in enumerate(mixtures):
+        packed[:, : len(mixture.score), column, 0] = mixture
+    return Mixture(*packed)
+
+
+def _slices(length: int, most: int) -> Iterator[slice]:
+    step = math.ceil(length / math.ceil(length / max(1, most)))
+    return (slice(start, start + step) for start in range(0, length, step))

@@ -1,0 +1,47 @@
+"""The flat priors on the memory hyperparameters."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..core.errors import InputError
+
+# Squares of the bounds enter the likelihood, and face-on samples reach 1e15.
+_LARGEST = 1e20
+
+
+@dataclass(frozen=True)
+class MemoryBounds:
+    """The lower and upper limits of ``mu_memory`` and of ``sigma_memory``."""
+
+    mu: tuple[float, float] = (-100.0, 100.0)
+    sigma: tuple[float, float] = (0.0, 100.0)
+
+    def __post_init__(self) -> None:
+        for name in ("mu", "sigma"):
+            limits = tuple(float(limit) for limit in getattr(self, name))
+            if len(limits) != 2 or not -_LARGEST <= limits[0] < limits[1] <= _LARGEST:
+                raise InputError(
+                    f"The bounds of {name}_memory are {limits}. Give a lower and then a higher "
+                    f"number, each within ±{_LARGEST:g}."
+                )
+            object.__setattr__(self, name, limits)
+        if self.sigma[0] < 0:
+            raise InputError(
+                f"The lower bound of sigma_memory is {self.sigma[0]:g}. A width cannot be negative."
+            )
+
+    @classmethod
+    def scaled(cls, posteriors: Sequence[Any]) -> "MemoryBounds":
+        """Table 1's bounds, 1.5 times the largest ``abs(mu_s)`` of any sample."""
+        import numpy as np
+
+        from ..core.amplitude import MEAN
+
+        largest = max(float(np.nanmax(np.abs(np.asarray(event[MEAN])))) for event in posteriors)
+        return cls(mu=(-1.5 * largest, 1.5 * largest), sigma=(0.0, 1.5 * largest))
+
+    @property
+    def log_area(self) -> float:
+        return math.log((self.mu[1] - self.mu[0]) * (self.sigma[1] - self.sigma[0]))
