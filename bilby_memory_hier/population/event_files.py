@@ -1,0 +1,126 @@
+"""One event's file, a result or a table, as DataFrames."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.amplitude import COLUMNS, LOG_WEIGHT, MAX_FAILED_FRACTION, MEAN, STD, count_failed
+from ..core.errors import InputError
+from ..files.analyses import Analysis, NotAResult, read_analyses
+from ..files.tables import Table
+from .labels import REWEIGHT_ADVICE
+from .sampling_prior import AssumedPriors, with_sampling_prior
+
+_TABLE_SUFFIXES = (".csv", ".dat", ".tsv", ".txt")
+
+
+class TableAnalysis(Analysis):
+    """A text table of one event's samples."""
+
+    def __init__(self, path: Path):
+        self.path = path
+        self._table = Table(path, (MEAN, STD), REWEIGHT_ADVICE)
+        self._blank = self._table.blank_lines()
+        if set(self.columns) <= set(COLUMNS):
+            # With no other column, a row of empty cells is how pandas writes a failed sample.
+            if len(self._blank) > MAX_FAILED_FRACTION * len(self._table):
+                raise InputError(
+                    f"{path}: {len(self._blank)} of {len(self._table)} rows have only empty cells, "
+                    f"from line {self._blank[0]}. They count as failed (NaN) samples, of which "
+                    f"{MAX_FAILED_FRACTION:.0%} are allowed. Delete them if they are not samples."
+                )
+            self._blank = []
+        for name in {"weight", "weights"}.intersection(self.columns):
+            if self.read([name])[name].nunique() > 1:
+                raise InputError(
+                    f"{path} has a column {name} that varies, and the fits need samples of equal "
+                    "weight. Resample on it, or remove it if that was done."
+                )
+
+    @property
+    def columns(self) -> list[str]:
+        return self._table.columns
+
+    @property
+    def size(self) -> int:
+        return len(self._table) - len(self._blank)
+
+    @property
+    def priors(self) -> dict[str, str]:
+        return {}
+
+    def meta(self, key: str) -> Any:
+        return None
+
+    def _read(self, columns: list[str], rows: np.ndarray | None) -> dict[str, np.ndarray]:
+        frame = self._table.read(columns)
+        values = (frame.drop(self._blank) if self._blank else frame).to_numpy()
+        return dict(zip(columns, (values if rows is None else values[rows]).T, strict=True))
+
+
+def open_event(path: Path) -> list[Analysis]:
+    try:
+        return read_analyses(path)
+    except NotAResult:
+        if path.suffix.lower() not in _TABLE_SUFFIXES:
+            raise
+    return [TableAnalysis(path)]
+
+
+def memory_columns(analysis: Analysis, also: Sequence[str] = ()) -> pd.DataFrame:
+    """The checked memory columns, and those of ``also`` that the file has."""
+    names = [MEAN, STD, *(name for name in (LOG_WEIGHT, *also) if name in analysis.columns)]
+    samples = analysis.read(names)
+    try:
+        samples = samples.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{analysis.name}: {', '.join(names)} must hold numbers.") from error
+    if samples.empty:
+        raise InputError(f"{analysis.name} has no samples.")
+    samples.attrs["failed"] = count_failed(
+        samples[MEAN].to_numpy(), samples[STD].to_numpy(), analysis.name
+    )
+    return samples
+
+
+def event_frame(
+    analysis: Analysis,
+    memory: pd.DataFrame,
+    siblings: Sequence[Analysis],
+    population: bool | None,
+    assumed: AssumedPriors,
+) -> pd.DataFrame:
+    """The frame that a fit takes. ``population=None`` adds its variables where they are known."""
+    record = analysis.record
+    attrs = {
+        "path": str(analysis.path),
+        "label": analysis.label,
+        "approximant": analysis.approximant,
+        "proven": record["proof"]["proven"] if record else None,
+        "record": record,
+        "failed": memory.attrs["failed"],
+    }
+    columns = {name: memory[name].to_numpy() for name in COLUMNS if name in memory}
+    if population is not False:
+        try:
+            variables, attrs["sampling_prior"] = with_sampling_prior(analysis, siblings, assumed)
+            columns = variables | columns
+        except InputError as error:
+            if population:
+                raise
+            # gwpopulation takes a missing prior as 1, so the variables are withheld with it.
+            attrs["prior_problem"] = str(error)
+    frame = pd.DataFrame(columns)
+    frame.attrs = attrs
+    return frame
+
+
+def is_simulated(analysis: Analysis) -> bool | None:
+    """Whether bilby_pipe made up the signal or the noise; None for any other run."""
+    flags = [analysis.config.get(key) for key in ("injection", "gaussian_noise", "zero_noise")]
+    if all(flag is None for flag in flags):
+        return None
+    return any(str(flag).lower() == "true" for flag in flags)
