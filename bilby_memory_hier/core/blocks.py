@@ -1,4 +1,4 @@
-"""Groups of unequal size, such as events, laid out in equal blocks that fit in cache."""
+"""Groups of unequal size, such as events, laid out in equal blocks."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +8,8 @@ import numpy as np
 from .arrays import Array, namespace
 from .densities import LOG_ZERO
 
-BLOCK = 256
+# A multiple of the compiled kernel's width.
+BLOCK = 64
 
 
 class Layout:
@@ -19,8 +20,10 @@ class Layout:
         self.first_block = np.append(0, np.cumsum(-(-self.sizes // BLOCK)))
         self.n_blocks = int(self.first_block[-1])
 
-    def blocks_of(self, group: int) -> slice:
-        return slice(self.first_block[group], self.first_block[group + 1])
+    def slots(self, group: int) -> slice:
+        """Where a group's values lie when the blocks run end to end."""
+        start = self.first_block[group] * BLOCK
+        return slice(start, start + self.sizes[group])
 
 
 class GroupSums:
@@ -30,10 +33,11 @@ class GroupSums:
         self._blocks = _Rows(xp, layout.first_block[:-1], np.diff(layout.first_block))
 
     def log_moments(self, log_weights: Array) -> tuple[Array, Array]:
-        """``log sum w`` and ``log sum w^2`` of each group, from (blocks, BLOCK) log weights."""
+        """``log sum w`` and ``log sum w^2`` of each group, from log weights in the slots."""
         xp = namespace(log_weights)
+        rows = xp.reshape(log_weights, (-1, BLOCK))
         first, second = (
-            _log_sum(xp, self._blocks.gather(_log_sum(xp, power * log_weights))) for power in (1, 2)
+            _log_sum(xp, self._blocks.gather(_log_sum(xp, power * rows))) for power in (1, 2)
         )
         return first, second
 

@@ -12,23 +12,25 @@ from numba import njit
 from numba.extending import overload, register_jitable
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from . import amplitude, blocks, densities, scores, simd
+from . import amplitude, blocks, densities, lanes, scores, simd
 from .amplitude import log_memory_factor
 from .arrays import namespace
 from .blocks import BLOCK
-from .densities import LOG_ZERO, Coefficients, Features, Mass, Rest, Tilts, weight
-from .scores import memory_scores, population_scores
-from .simd import accumulate, inline, running_maximum
+from .densities import Coefficients, Features, Mass, Rest, Tilts, weight
+from .lanes import WIDTH, accumulate, as_tuple, full, load, zeros
+from .scores import Scores, memory_scores, population_scores
+from .simd import inline
 
 _MASS, _TILTS, _REST = (len(kind._fields) for kind in (Mass, Tilts, Rest))
-N_COEFFICIENTS = _MASS + _TILTS + _REST
-_NO_SCORES = (0.0,) * N_COEFFICIENTS
+_ALL = tuple(range(_MASS + _TILTS + _REST))
+# A weight this many e-folds above the reference can still be squared and summed.
+_HEADROOM = 150.0
 
 for _module in (densities, scores):
     for _, _function in inspect.getmembers(_module, inspect.isfunction):
         if _function.__module__ == _module.__name__:
-            register_jitable(forceinline=True, **simd.OPTIONS)(_function)
-register_jitable(forceinline=True, **simd.OPTIONS)(log_memory_factor)
+            inline(_function)
+inline(log_memory_factor)
 
 
 @overload(namespace, jit_options={"forceinline": True}, strict=False)
@@ -37,16 +39,33 @@ def _scalar_namespace(*values: Any) -> Callable[..., Any]:
 
 
 @inline
-def _sample(x: np.ndarray, b: int, j: int) -> Features:
-    first = x[b, 0, j], x[b, 1, j], x[b, 2, j], x[b, 3, j], x[b, 4, j]
-    return Features(*first, x[b, 5, j], x[b, 6, j], x[b, 7, j], x[b, 8, j])
+def _sample(x: np.ndarray, i: int) -> Features:
+    first = load(x, 0, i), load(x, 1, i), load(x, 2, i), load(x, 3, i), load(x, 4, i)
+    return Features(*first, load(x, 5, i), load(x, 6, i), load(x, 7, i), load(x, 8, i))
 
 
 @inline
-def _datum(memory: np.ndarray | None, b: int, j: int) -> tuple[float, float]:
+def _log_factor(c: Rest, memory: np.ndarray | None, i: int) -> Any:
     if memory is None:
-        return 0.0, 0.0
-    return memory[b, 0, j], memory[b, 1, j]
+        return full(0.0)
+    return log_memory_factor(load(memory, 0, i), load(memory, 1, i), c.memory_mean, c.memory_width)
+
+
+@inline
+def _memory_scores(c: Rest, memory: np.ndarray | None, i: int) -> Scores:
+    if memory is None:
+        return full(0.0), full(0.0)
+    return memory_scores(load(memory, 0, i), load(memory, 1, i), c.memory_mean, c.memory_width)
+
+
+@register_jitable
+def _total(values: Any) -> float:
+    return sum(as_tuple(values))
+
+
+@register_jitable
+def _largest(values: Any) -> float:
+    return max(as_tuple(values))
 
 
 @inline
@@ -61,7 +80,7 @@ def _unpack(flat: np.ndarray) -> Coefficients:
 def _compile(source_digest: str) -> Callable[..., None]:
     """Numba keys its disk cache on this file and on closures, so the digest covers the others."""
 
-    @njit(cache=True, nogil=True, **simd.OPTIONS)
+    @njit(cache=True, nogil=True, error_model="numpy")
     def sum_groups(
         flat: np.ndarray,
         features: np.ndarray,
@@ -74,57 +93,41 @@ def _compile(source_digest: str) -> Callable[..., None]:
         """Fill each group's ``LogSums``, and the mean of its scores under w F or (w F)^2."""
         len(source_digest)
         c = _unpack(flat)
-        mean, width = c.rest.memory_mean, c.rest.memory_width
-        log_factors = np.zeros(BLOCK)
         for group in range(len(first_block) - 1):
-            plain_shift = memory_shift = LOG_ZERO
-            plain, with_memory, slopes = (0.0, 0.0), (0.0, 0.0), _NO_SCORES
-            for b in range(first_block[group], first_block[group + 1]):
-                # The exponents alone are cheap. This pass also brings the block into cache.
-                plain_top, memory_top = plain_shift, memory_shift
-                for j in range(BLOCK):
-                    exponent = weight(simd, c, _sample(features, b, j))[1]
-                    plain_top = running_maximum(plain_top, exponent)
-                    if memory is not None:
-                        log_factors[j] = log_memory_factor(*_datum(memory, b, j), mean, width)
-                        exponent += log_factors[j]
-                    memory_top = running_maximum(memory_top, exponent)
-                plain = _rescaled(plain, plain_shift - plain_top)
-                with_memory = _rescaled(with_memory, memory_shift - memory_top)
-                if gradients is not None:
-                    scale = simd.exp((memory_shift - memory_top) * (2 if squared else 1))
-                    slopes = accumulate(_NO_SCORES, scale, slopes)
-                plain_shift, memory_shift = plain_top, memory_top
-                for j in range(BLOCK):
-                    x = _sample(features, b, j)
+            start, stop = first_block[group] * BLOCK, first_block[group + 1] * BLOCK
+            # Sum relative to the largest of the first few weights, and again if one is far above.
+            plain_top = weight(simd, c, _sample(features, start))[1]
+            memory_top = plain_top + _log_factor(c.rest, memory, start)
+            for _ in range(2):
+                plain_shift, memory_shift = _largest(plain_top), _largest(memory_top)
+                plain = with_memory = full(0.0), full(0.0)
+                slopes = zeros(_ALL)
+                for i in range(start, stop, WIDTH):
+                    x = _sample(features, i)
                     mantissa, exponent = weight(simd, c, x)
+                    plain_top = simd.maximum(plain_top, exponent)
                     w = mantissa * simd.exp(exponent - plain_shift)
                     plain = accumulate(plain, w, (1.0, w))
                     if memory is not None:
-                        w = mantissa * simd.exp(exponent + log_factors[j] - memory_shift)
+                        exponent = exponent + _log_factor(c.rest, memory, i)
+                        w = mantissa * simd.exp(exponent - memory_shift)
+                    memory_top = simd.maximum(memory_top, exponent)
                     with_memory = accumulate(with_memory, w, (1.0, w))
                     if gradients is not None:
-                        by_memory = (0.0, 0.0)
-                        if memory is not None:
-                            by_memory = memory_scores(*_datum(memory, b, j), mean, width)
-                        terms = population_scores(simd, c, x) + by_memory
-                        slopes = accumulate(slopes, simd.where(squared, w * w, w), terms)
-            log_sums[0, group] = math.log(plain[0]) + plain_shift
-            log_sums[1, group] = math.log(plain[1]) + 2 * plain_shift
-            log_sums[2, group] = math.log(with_memory[0]) + memory_shift
-            log_sums[3, group] = math.log(with_memory[1]) + 2 * memory_shift
+                        terms = population_scores(simd, c, x) + _memory_scores(c.rest, memory, i)
+                        slopes = accumulate(slopes, w * w if squared else w, terms)
+                rise = simd.maximum(plain_top - plain_shift, memory_top - memory_shift)
+                if _largest(rise) < _HEADROOM:
+                    break
+            for k in range(2):
+                log_sums[k, group] = math.log(_total(plain[k])) + (k + 1) * plain_shift
+                log_sums[k + 2, group] = math.log(_total(with_memory[k])) + (k + 1) * memory_shift
             if gradients is not None:
-                total = with_memory[1] if squared else with_memory[0]
-                for index in range(N_COEFFICIENTS):
-                    gradients[group, index] = slopes[index] / total
+                total = _total(with_memory[1] if squared else with_memory[0])
+                for index in range(len(_ALL)):
+                    gradients[group, index] = _total(slopes[index]) / total
 
     return sum_groups
-
-
-@inline
-def _rescaled(moments: tuple[float, float], log_scale: float) -> tuple[float, float]:
-    scale = simd.exp(log_scale)
-    return moments[0] * scale, moments[1] * scale**2
 
 
 def _digest(*modules: Any) -> str:
@@ -132,4 +135,4 @@ def _digest(*modules: Any) -> str:
     return hashlib.sha256(sources).hexdigest()
 
 
-sum_groups = _compile(_digest(amplitude, blocks, densities, scores, simd))
+sum_groups = _compile(_digest(amplitude, blocks, densities, lanes, scores, simd))

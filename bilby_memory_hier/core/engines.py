@@ -26,14 +26,14 @@ class Problem(NamedTuple):
 def log_weights(
     xp: Any, c: Coefficients, features: Array, memory: Array | None
 ) -> tuple[Array, Array]:
-    """log w and log(w F) of each sample, as (blocks, BLOCK)."""
-    x = Features._make(features[:, index, :] for index in range(features.shape[1]))
+    """log w and log(w F) of each sample."""
+    x = Features._make(features[index, :] for index in range(features.shape[0]))
     mantissa, exponent = weight(xp, c, x)
     plain = xp.log(mantissa) + exponent
     if memory is None:
         return plain, plain
     population = c.rest.memory_mean, c.rest.memory_width
-    return plain, plain + log_memory_factor(memory[:, 0, :], memory[:, 1, :], *population)
+    return plain, plain + log_memory_factor(memory[0, :], memory[1, :], *population)
 
 
 class ArrayEngine:

@@ -16,7 +16,7 @@ SUPPORT = (
 
 Columns = Mapping[str, np.ndarray]
 
-_CHUNK = 64 * BLOCK
+_CHUNK = 16_384
 
 
 def in_support(samples: Columns) -> np.ndarray:
@@ -47,7 +47,7 @@ class Prepared:
     """The features of each group's samples that lie in the model's support.
 
     A group has ``SOURCE_COLUMNS`` and ``ln_prior``, and an event also ``score`` and
-    ``precision``. ``features`` is (blocks, feature, BLOCK) and ``memory`` (blocks, 2, BLOCK).
+    ``precision``. ``features`` and ``memory`` have a row for each, in the layout's slots.
     """
 
     def __init__(
@@ -55,22 +55,15 @@ class Prepared:
     ) -> None:
         self.inside = inside
         self.layout = Layout([int(mask.sum()) for mask in inside])
-        self.features = np.zeros((self.layout.n_blocks, len(Features._fields), BLOCK))
-        self.features[:, 0] = LOG_ZERO
-        self.memory = np.zeros((self.layout.n_blocks, 2, BLOCK)) if with_memory else None
+        length = self.layout.n_blocks * BLOCK
+        self.features = np.zeros((len(Features._fields), length))
+        self.features[0] = LOG_ZERO
+        self.memory = np.zeros((2, length)) if with_memory else None
         for group, samples in enumerate(groups):
-            rows = np.flatnonzero(inside[group])
+            rows, first = np.flatnonzero(inside[group]), self.layout.slots(group).start
             for start in range(0, len(rows), _CHUNK):
                 chunk = {name: samples[name][rows[start : start + _CHUNK]] for name in samples}
-                block = self.layout.first_block[group] + start // BLOCK
-                _fill(self.features[block:], _features(chunk))
+                slots = slice(first + start, first + start + len(chunk["mass_1"]))
+                self.features[:, slots] = _features(chunk)
                 if self.memory is not None:
-                    _fill(self.memory[block:], (chunk["score"], chunk["precision"]))
-
-
-def _fill(blocks: np.ndarray, columns: Sequence[np.ndarray]) -> None:
-    whole, rest = divmod(len(columns[0]), BLOCK)
-    for index, column in enumerate(columns):
-        blocks[:whole, index] = column[: whole * BLOCK].reshape(whole, BLOCK)
-        if rest:
-            blocks[whole, index, :rest] = column[whole * BLOCK :]
+                    self.memory[:, slots] = chunk["score"], chunk["precision"]

@@ -60,9 +60,9 @@ class JointModel:
         events, means = self.problem.events, []
         coefficients = [normalisation.coefficients(*_scalars(draw)) for draw in draws]
         for event, inside in enumerate(events.inside):
-            features = events.features[events.layout.blocks_of(event)]
-            size, mean = events.layout.sizes[event], np.zeros(len(inside))
-            logs = (log_weights(np, c, features, None)[0].ravel()[:size] for c in coefficients)
+            features = events.features[:, events.layout.slots(event)]
+            mean = np.zeros(len(inside))
+            logs = (log_weights(np, c, features, None)[0] for c in coefficients)
             mean[inside] = sum(map(softmax, logs)) / len(draws)
             means.append(mean)
         return means

@@ -6,6 +6,7 @@ sum. They call the factors again, and the compiler merges the repeated work.
 
 from typing import Any
 
+from .arrays import Array
 from .densities import (
     Coefficients,
     Features,
@@ -17,7 +18,7 @@ from .densities import (
     tilts,
 )
 
-Scores = tuple[float, ...]
+Scores = tuple[Any, ...]
 
 
 def mass_scores(xp: Any, c: Mass, x: Features) -> Scores:
@@ -34,7 +35,7 @@ def mass_scores(xp: Any, c: Mass, x: Features) -> Scores:
     )
     peaks = 2 * c.curvature_1 * pull_1, -pull_1 * off_1, 2 * c.curvature_2 * pull_2, -pull_2 * off_2
     # The log heights only choose the exponent, which cancels.
-    return slopes + peaks + by_height + (0.0, 0.0, 0.0)
+    return slopes + peaks + by_height + (None, None, None)
 
 
 def tilt_scores(xp: Any, c: Tilts, x: Features) -> Scores:
@@ -42,14 +43,21 @@ def tilt_scores(xp: Any, c: Tilts, x: Features) -> Scores:
     inverse = 1 / mantissa
     share = c.height_1 * shapes[1] * inverse
     by_mean, by_curvature = pair_scores(x.tilt_middle, x.tilt_gap, c.mean, c.curvature)
-    return share * by_mean, share * by_curvature, shapes[0] * inverse, shapes[1] * inverse, 0.0, 0.0
+    return (
+        share * by_mean,
+        share * by_curvature,
+        shapes[0] * inverse,
+        shapes[1] * inverse,
+        None,
+        None,
+    )
 
 
-def pair_scores(middle: float, gap: float, mean: float, curvature: float) -> Scores:
+def pair_scores(middle: Array, gap: Array, mean: Array, curvature: Array) -> Scores:
     return 4 * curvature * (middle - mean), -pair_distance(middle, gap, mean)
 
 
-def memory_scores(score: float, precision: float, mean: float, width: float) -> Scores:
+def memory_scores(score: Array, precision: Array, mean: Array, width: Array) -> Scores:
     """The derivatives of log F by the population's mean and width."""
     shrink = 1 / (1 + width**2 * precision)
     residual = (score - mean * precision) * shrink

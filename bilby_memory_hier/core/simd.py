@@ -1,108 +1,89 @@
-"""A namespace of scalar functions for Numba that LLVM can vectorise.
+"""The namespace that the equations get in compiled code: a few functions of ``lanes.floats``.
 
-The C library's ``exp`` and ``log1p`` are opaque calls, which keep a loop at one sample an
-instruction. These are plain arithmetic, and right to 4e-16 over the ranges they state.
+The C library's ``exp`` and ``log1p`` take one number at a time. These are plain arithmetic, and
+right to 1e-15 over the ranges they state.
 """
 
 import math
 from typing import Any
 
-from llvmlite import ir
-from numba import njit, types
-from numba.extending import intrinsic
+from numba.extending import register_jitable
 
-# "contract" fuses multiplies and adds. Reordering would undo the rounding that exp relies on.
-OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
-inline = njit(forceinline=True, **OPTIONS)
+from .lanes import INTEGERS, floats, lanewise
+
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "forceinline": True}
+inline = register_jitable(**OPTIONS)
 
 # Weights below this are dropped, so that their squares are never subnormal, which is slow.
 SMALLEST_EXPONENT = -300.0
 
+# Adding this rounds a number to an integer, and leaves that integer in the low bits.
 _ROUNDER = 1.5 * 2.0**52
-_LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
+_LN2 = math.log(2)
+_LN2_HIGH = math.floor(_LN2 * 2**32) / 2**32
 _LN2_LOW = 1.9082149292705877e-10
-_EXP_EVEN = tuple(1 / math.factorial(n) for n in range(12, -1, -2))
-_EXP_ODD = tuple(1 / math.factorial(n) for n in range(11, 0, -2))
-_ATANH = tuple(2 / n for n in range(19, 0, -2))
-_ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+_EXP = [1 / math.factorial(n) for n in range(12, -1, -1)]
+_ATANH = [2 / n for n in range(19, 0, -2)]
 
 
-@intrinsic
-def _bits(context: Any, value: Any) -> Any:
-    return types.int64(types.float64), lambda c, b, s, args: b.bitcast(args[0], ir.IntType(64))
+def _instruction(emit: Any) -> Any:
+    """A function of lanes that exists only in compiled code."""
+    lanewise(floats, emit, emit)
+    return emit
 
 
-@intrinsic
-def _from_bits(context: Any, value: Any) -> Any:
-    return types.float64(types.int64), lambda c, b, s, args: b.bitcast(args[0], ir.DoubleType())
+@_instruction
+def where(builder: Any, condition: Any, yes: Any, no: Any) -> Any:
+    return builder.select(condition, yes, no)
 
 
-@intrinsic
-def where(context: Any, condition: Any, yes: Any, no: Any) -> Any:
-    signature = types.float64(types.boolean, types.float64, types.float64)
-    return signature, lambda c, builder, s, args: builder.select(*args)
+@_instruction
+def _times_power_of_two(builder: Any, x: Any, rounded: Any) -> Any:
+    """``x 2^n``, where ``rounded`` is ``n + _ROUNDER``."""
+    step = builder.shl(builder.bitcast(rounded, INTEGERS), INTEGERS(52))
+    return builder.bitcast(builder.add(builder.bitcast(x, INTEGERS), step), x.type)
 
 
-@intrinsic
-def _polynomial(context: Any, coefficients: Any, x: Any) -> Any:
-    def horner(c: Any, builder: Any, s: Any, args: Any) -> Any:
-        total = builder.extract_value(args[0], 0)
-        for index in range(1, len(coefficients)):
-            product = builder.fmul(total, args[1], flags=["contract"])
-            total = builder.fadd(product, builder.extract_value(args[0], index), flags=["contract"])
+@_instruction
+def _biased_exponent(builder: Any, x: Any, rounder: Any) -> Any:
+    """``floor(log2 x) + 1023 + rounder``."""
+    field = builder.lshr(builder.bitcast(x, INTEGERS), INTEGERS(52))
+    return builder.bitcast(builder.add(builder.bitcast(rounder, INTEGERS), field), x.type)
+
+
+def _polynomial(coefficients: list[float]) -> Any:
+    @_instruction
+    def horner(builder: Any, x: Any) -> Any:
+        total = x.type(coefficients[0])
+        for coefficient in coefficients[1:]:
+            product = builder.fmul(total, x, flags=["contract"])
+            total = builder.fadd(product, x.type(coefficient), flags=["contract"])
         return total
 
-    return types.float64(coefficients, types.float64), horner
+    return horner
 
 
-@intrinsic
-def accumulate(context: Any, totals: Any, factor: Any, terms: Any) -> Any:
-    """``totals + factor * terms`` for tuples, as sums that LLVM may split between lanes."""
-
-    def add(c: Any, builder: Any, s: Any, args: Any) -> Any:
-        result = args[0]
-        for index in range(len(totals)):
-            term = builder.fmul(args[1], builder.extract_value(args[2], index), flags=["fast"])
-            total = builder.fadd(builder.extract_value(args[0], index), term, flags=["fast"])
-            result = builder.insert_value(result, total, index)
-        return result
-
-    return totals(totals, types.float64, totals), add
-
-
-@intrinsic
-def running_maximum(context: Any, largest: Any, value: Any) -> Any:
-    """A maximum over finite values that LLVM may split between lanes."""
-
-    def larger(c: Any, builder: Any, s: Any, args: Any) -> Any:
-        is_larger = builder.fcmp_ordered(">", args[1], args[0], flags=["fast"])
-        return builder.select(is_larger, args[1], args[0], flags=["fast"])
-
-    return types.float64(types.float64, types.float64), larger
+_exp_series, _atanh_series = _polynomial(_EXP), _polynomial(_ATANH)
 
 
 @inline
-def maximum(first: float, second: float) -> float:
+def maximum(first: Any, second: Any) -> Any:
     return where(first > second, first, second)
 
 
 @inline
-def exp(x: float) -> float:
+def exp(x: Any) -> Any:
     """``e^x = 2^n e^r`` for x up to 700, with ``|r| <= ln(2) / 2``."""
-    shifted = x * (1 / math.log(2)) + _ROUNDER
-    n = shifted - _ROUNDER
-    r = x - n * _LN2_HIGH - n * _LN2_LOW
-    series = _polynomial(_EXP_EVEN, r * r) + r * _polynomial(_EXP_ODD, r * r)
-    return where(x < SMALLEST_EXPONENT, 0.0, _from_bits(_bits(series) + (_bits(shifted) << 52)))
+    rounded = x * (1 / _LN2) + _ROUNDER
+    n = rounded - _ROUNDER
+    series = _exp_series(x - n * _LN2_HIGH - n * _LN2_LOW)
+    return where(x < SMALLEST_EXPONENT, 0.0, _times_power_of_two(series, rounded))
 
 
 @inline
-def log1p(x: float) -> float:
-    """``log(1 + x) = n ln 2 + 2 atanh((m - 1) / (m + 1))`` for x >= 0, to an absolute error."""
-    bits = _bits(1 + x)
-    n = (bits - _ROOT_HALF_BITS) >> 52
-    m = _from_bits(bits - (n << 52))
+def log1p(x: Any) -> Any:
+    """``log(2^n m) = n ln 2 + 2 atanh((m - 1) / (m + 1))`` for x >= 0, to an absolute error."""
+    n = _biased_exponent((1 + x) * math.sqrt(2), _ROUNDER) - (_ROUNDER + 1023)
+    m = _times_power_of_two(1 + x, _ROUNDER - n)
     t = (m - 1) / (m + 1)
-    return (_from_bits(_bits(_ROUNDER) + n) - _ROUNDER) * math.log(2) + t * _polynomial(
-        _ATANH, t * t
-    )
+    return n * _LN2 + t * _atanh_series(t * t)
