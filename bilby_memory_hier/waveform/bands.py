@@ -1,0 +1,109 @@
+"""How much of a signal the memory needs, and the nested frequency grids that hold it.
+
+The inspiral is long and slow, and the merger short and fast. One grid for both would be mostly
+wasted, so the signal is cut at a ladder of frequencies, each band with its own length and rate.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import lalsimulation
+import numpy as np
+import scipy.fft
+
+from .binary import Binary
+from .settings import Settings
+
+# Frequencies times the total mass: above the (4, 4) ringdown, and where the merger's band starts.
+HIGHEST_MF = 0.3
+_MERGER_BAND_MF = 0.008
+
+RINGDOWN_MASSES = 200
+# A band reaches this far above the start of the next, so as to hold all that overlaps it in time.
+OVERLAP = 3.2
+
+
+def inspiral_start(binary: Binary, settings: Settings) -> float:
+    """The (2, 2) frequency before which the signal adds under 0.5% to the memory in band.
+
+    Heavy binaries need many cycles before merger. Light ones need the beats between harmonics
+    that fall just inside the band. The two constants come from convergence tests.
+    """
+    return 1 / (0.46 / settings.lowest_resolved_frequency + 148 * binary.mass_seconds)
+
+
+@dataclass(frozen=True)
+class Band:
+    """The signal from the (2, 2) frequency ``start``, on ``2 * count`` times over ``length``."""
+
+    start: float
+    length: float
+    count: int
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Bands from the merger back; each length is a multiple of the one before."""
+
+    bands: tuple[Band, ...]
+
+    @classmethod
+    def covering(cls, binary: Binary, settings: Settings, separable: bool) -> "Grid":
+        """Harmonics that are not ``separable`` must share one band, long enough for them all."""
+        mass, first = binary.mass_seconds, inspiral_start(binary, settings)
+        top = _MERGER_BAND_MF / mass
+        steps = max(round(math.log(top / first, 2.2)), 0) if separable else 0
+        starts = np.geomspace(first, top, steps + 1)[::-1]
+
+        def needed(start: float) -> float:
+            lowest = start if separable else start / 2
+            chirp = lalsimulation.SimInspiralChirpTimeBound(
+                lowest, *binary.masses, *binary.spins[2::3]
+            )
+            return chirp + RINGDOWN_MASSES * mass
+
+        # Lengths and steps are whole parts of the data's duration, or multiples of such a part.
+        unit = settings.duration / max(settings.duration // needed(starts[0]), 1)
+        bands: list[Band] = []
+        units, highest = 1, HIGHEST_MF / mass
+        for start in starts:
+            units *= scipy.fft.next_fast_len(math.ceil(needed(start) / (units * unit)))
+            count = units * scipy.fft.next_fast_len(math.ceil(highest * unit))
+            bands.append(Band(float(start), units * unit, count))
+            highest = 2 * OVERLAP * start  # of the (4, 4) mode
+        return cls(tuple(bands))
+
+    @property
+    def start(self) -> float:
+        return self.bands[-1].start
+
+    @property
+    def spacing(self) -> float:
+        return 1 / self.bands[-1].length
+
+    @property
+    def stop(self) -> float:
+        return float(self.frequencies[-1])
+
+    def _bins_of(self, band: Band) -> np.ndarray:
+        lowest = math.ceil(max(band.start / 2, self.start) * band.length)
+        return np.arange(lowest, band.count) * round(self.bands[-1].length / band.length)
+
+    @cached_property
+    def bins(self) -> np.ndarray:
+        """The multiples of the finest spacing that some band uses."""
+        return np.unique(np.concatenate([self._bins_of(band) for band in self.bands]))
+
+    @cached_property
+    def frequencies(self) -> np.ndarray:
+        return self.bins * self.spacing
+
+    def positions(self, band: Band) -> np.ndarray:
+        """Where a band's frequencies, which run up to its ``count``, are among the grid's."""
+        return np.searchsorted(self.bins, self._bins_of(band))
+
+    def pick(self, series: np.ndarray) -> np.ndarray:
+        """The grid's frequencies out of a series at the finest spacing, from 0 Hz."""
+        inside = self.bins < series.shape[-1]
+        return np.where(inside, series.take(self.bins, axis=-1, mode="clip"), 0)

@@ -1,0 +1,60 @@
+"""One sample's source parameters, in the form that LAL takes."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import lal
+from bilby.gw.conversion import bilby_to_lalsimulation_spins
+
+from ..core.errors import InputError, WaveformFailure
+
+_SPIN_PARAMETERS = ("a_1", "tilt_1", "phi_12", "a_2", "tilt_2", "phi_jl")
+PARAMETERS = ("mass_1", "mass_2", "luminosity_distance", *_SPIN_PARAMETERS, "theta_jn", "phase")
+
+
+@dataclass(frozen=True)
+class Binary:
+    """Masses in kg, distance in m, and Cartesian spins at the reference frequency."""
+
+    parameters: dict[str, float]
+    masses: tuple[float, float]
+    spins: tuple[float, ...]
+    distance: float
+    inclination: float
+    phase: float
+
+    @classmethod
+    def from_parameters(cls, given: Mapping[str, float], reference_frequency: float) -> "Binary":
+        if missing := [name for name in PARAMETERS if name not in given]:
+            raise InputError(f"The waveform needs {', '.join(missing)}, which the sample lacks.")
+        parameters = {name: float(given[name]) for name in PARAMETERS}
+        for name, value in parameters.items():
+            if not math.isfinite(value) or (name in PARAMETERS[:3] and value <= 0):
+                raise WaveformFailure(f"{name} is {value}")
+        masses = parameters["mass_1"] * lal.MSUN_SI, parameters["mass_2"] * lal.MSUN_SI
+        try:
+            inclination, *spins = bilby_to_lalsimulation_spins(
+                mass_1=masses[0],
+                mass_2=masses[1],
+                reference_frequency=reference_frequency,
+                **{name: parameters[name] for name in PARAMETERS[3:]},
+            )
+        except RuntimeError as error:
+            raise WaveformFailure(f"the spins are not valid: {error}") from error
+        distance = parameters["luminosity_distance"] * 1e6 * lal.PC_SI
+        return cls(parameters, masses, tuple(spins), distance, inclination, parameters["phase"])
+
+    @property
+    def mass_seconds(self) -> float:
+        """The total mass, as a time."""
+        return sum(self.masses) / lal.MSUN_SI * lal.MTSUN_SI
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name}={value:.6g}" for name, value in self.parameters.items())
+
+
+def probe_binary() -> Binary:
+    """An ordinary binary without spin, for finding out a model's conventions."""
+    parameters = dict(mass_1=48, mass_2=32, luminosity_distance=500, theta_jn=1.0, phase=0.4)
+    return Binary.from_parameters(dict.fromkeys(PARAMETERS, 0.0) | parameters, 20.0)

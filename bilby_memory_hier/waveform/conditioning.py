@@ -1,0 +1,76 @@
+"""The steps by which LAL and pyseobnr turn a time-domain strain into bilby's template."""
+
+import math
+from typing import NamedTuple
+
+import lal
+import lalsimulation
+import numpy as np
+
+from .binary import Binary
+from .emission import Series, transform
+from .settings import Polarizations, Settings
+
+
+def time_step(settings: Settings) -> float:
+    """The Nyquist frequency is the maximum frequency, raised to a power of two of bins."""
+    bins = round(settings.maximum_frequency * settings.duration)
+    return settings.duration / 2 ** (1 + math.ceil(math.log2(bins)))
+
+
+def _frequency_at_radius(radius: float, binary: Binary) -> float:
+    return 1 / (radius**1.5 * math.pi * binary.mass_seconds)
+
+
+class EarlyStart(NamedTuple):
+    """Where a model really starts, so that its taper is over before the band begins."""
+
+    frequency: float
+    taper_time: float
+    band_start: float
+
+    @classmethod
+    def of(cls, binary: Binary, asked: float) -> "EarlyStart":
+        band_start = min(asked, _frequency_at_radius(9, binary))
+        spins = binary.spins[2::3]
+        chirp = lalsimulation.SimInspiralChirpTimeBound(band_start, *binary.masses, *spins)
+        ending = lalsimulation.SimInspiralMergeTimeBound(*binary.masses)
+        ending += lalsimulation.SimInspiralRingdownTimeBound(
+            sum(binary.masses), lalsimulation.SimInspiralFinalBlackHoleSpinBound(*spins)
+        )
+        taper_time = chirp / 10 + 3 / band_start
+        frequency = lalsimulation.SimInspiralChirpStartFrequencyBound(
+            chirp + taper_time + ending, *binary.masses
+        )
+        return cls(frequency, taper_time, band_start)
+
+
+def template(strain: Series, binary: Binary, settings: Settings, early: bool) -> Polarizations:
+    plus, cross = (_lal_series(part, strain) for part in (strain.values.real, -strain.values.imag))
+    if early:
+        start = EarlyStart.of(binary, settings.start_frequency)
+        lalsimulation.SimInspiralTDConditionStage1(
+            plus, cross, start.taper_time, settings.start_frequency
+        )
+        lalsimulation.SimInspiralTDConditionStage2(
+            plus, cross, start.band_start, _frequency_at_radius(6, binary)
+        )
+    else:
+        for series in (plus, cross):
+            lalsimulation.SimInspiralREAL8WaveTaper(
+                series.data, lalsimulation.SIM_INSPIRAL_TAPER_START
+            )
+    values = plus.data.data - 1j * cross.data.data
+    # A signal longer than the data loses its beginning.
+    cut = max(len(values) - round(settings.duration / strain.step), 0)
+    return transform(
+        [Series(values[cut:], strain.start + cut * strain.step, strain.step)], settings
+    )
+
+
+def _lal_series(values: np.ndarray, strain: Series) -> lal.REAL8TimeSeries:
+    series = lal.CreateREAL8TimeSeries(
+        "h", strain.start, 0, strain.step, lal.StrainUnit, len(values)
+    )
+    series.data.data = values
+    return series

@@ -1,0 +1,105 @@
+"""What a binary radiates, and the memory that follows from it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import lal
+import numpy as np
+import scipy.fft
+
+from ..core.flux import memory_rate, rate_form
+from ..core.harmonics import Modes, harmonics
+from .settings import Polarizations, Settings
+
+
+class Series(NamedTuple):
+    """``h_plus - i h_cross``, or its rate, at the times ``start + n step``."""
+
+    values: np.ndarray
+    start: float
+    step: float
+
+
+class View(NamedTuple):
+    """The observer in the frame of the modes: direction, and the turn of the polarisation basis."""
+
+    theta: float
+    phi: float
+    zeta: float = 0.0
+
+    def weights(self, modes: Modes) -> np.ndarray:
+        """``h_plus - i h_cross = weights @ h_lm``."""
+        return np.exp(2j * self.zeta) * harmonics(modes, self.theta, self.phi)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Rows of dh_lm/dt at the times ``start + n step``, on the template's clock."""
+
+    news: np.ndarray
+    start: float
+    step: float
+    # The part of the signal whose flux another stretch holds.
+    counted: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Emission:
+    """The stretches' fluxes add up to the binary's. The first stretch holds the merger."""
+
+    modes: Modes
+    view: View
+    stretches: list[Stretch]
+    # The first stretch starts at full strength, not with a taper.
+    abrupt: bool = False
+
+    def memory_rates(self, distance: float) -> list[Series]:
+        """d(h_plus - i h_cross)/dt of the memory, before the model's sign is applied."""
+        theta, phi, zeta = self.view
+        form = rate_form(self.modes, theta, phi) * (distance / lal.C_SI * np.exp(2j * zeta))
+        rates = []
+        for stretch in self.stretches:
+            rate = memory_rate(form, stretch.news)
+            if stretch.counted is not None:
+                rate -= memory_rate(form, stretch.counted)
+            rates.append(Series(rate, stretch.start, stretch.step))
+        return rates
+
+
+def transform(parts: list[Series], settings: Settings, integrate: bool = False) -> Polarizations:
+    """Fourier transform a sum of series, or its time integral, onto the run's band.
+
+    Each step must divide the duration. A longer series wraps, as a frequency-domain model does.
+    """
+    plus, cross = np.zeros((2, len(settings.frequencies)), dtype=complex)
+    for values, start, step in parts:
+        count = round(settings.duration / step)
+        if len(values) > count:
+            values = np.pad(values, (0, -len(values) % count)).reshape(-1, count).sum(axis=0)
+        spectrum = scipy.fft.fft(values, count)
+        first, last = settings.band.start, min(settings.band.stop, count // 2 + 1)
+        frequencies = settings.frequencies[first:last]
+        factor = step / 2 * np.exp(-2j * np.pi * start * frequencies)
+        if integrate:
+            factor *= -0.5j / np.pi / frequencies
+        positive, negative = spectrum[first:last], spectrum[-first:-last:-1].conj()
+        plus[first:last] += factor * (positive + negative)
+        cross[first:last] += 1j * factor * (positive - negative)
+    return {"plus": plus, "cross": cross}
+
+
+def with_lead_in(rate: Series, length: float) -> Series:
+    """Continue a rate back before its start, as the inspiral's ``(-t)^(-5/4)``, and fade it in.
+
+    Cutting it off would put a kink in the memory, and so power in the band.
+    """
+    values, start, step = rate
+    count = round(length / step)
+    times = start - step * np.arange(count, 0, -1)
+    lead = values[0] * (times / start) ** -1.25 * rise(np.arange(count) / count)
+    return Series(np.concatenate([lead, values]), start - count * step, step)
+
+
+def rise(fraction: np.ndarray) -> np.ndarray:
+    """A smooth step from 0 to 1, as the fraction goes from 0 to 1."""
+    return np.sin(np.pi / 2 * np.clip(fraction, 0, 1)) ** 2

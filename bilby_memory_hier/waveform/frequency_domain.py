@@ -1,0 +1,179 @@
+"""From a frequency-domain model's modes to its emission."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.fft
+
+from ..core.errors import WaveformFailure
+from ..core.harmonics import Modes
+from .bands import OVERLAP, RINGDOWN_MASSES, Band, Grid
+from .binary import Binary
+from .emission import Emission, Stretch, View, rise
+from .family import Family, Radiation, relative_difference
+from .settings import Polarizations
+
+# A harmonic is switched on, or off, between a frequency and this multiple of it.
+_TAPER = 1.3
+# The largest relative difference allowed between the modes' dh/dt and the template's.
+_TOLERANCE = 0.02
+
+
+@dataclass(frozen=True)
+class Harmonic:
+    """What ``order`` times the orbital frequency adds to some consecutive modes.
+
+    ``values[i, 0]`` is added to mode ``first + i`` at f, and ``values[i, 1]`` at -f.
+    """
+
+    order: int
+    first: int
+    values: np.ndarray
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.first, self.first + len(self.values))
+
+
+@dataclass(frozen=True)
+class Spectra:
+    """A model's modes at a grid's frequencies."""
+
+    modes: Modes
+    harmonics: list[Harmonic]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The modes, and the template's ``h_plus - i h_cross``, at f and -f; both times f."""
+
+    modes: Modes
+    values: np.ndarray
+    expected: np.ndarray
+
+    def seen(self, view: View) -> np.ndarray:
+        flat = view.weights(self.modes) @ self.values.reshape(len(self.modes), -1)
+        return flat.reshape(self.expected.shape)
+
+    def difference(self, view: View) -> float:
+        return relative_difference(self.seen(view), self.expected)
+
+    def best_view(self, guess: View) -> View:
+        """Fit theta and zeta. Near face-on only the faint helicity knows theta well, so a
+        second pass, from close by, counts both helicities alike."""
+        norms = np.linalg.norm(self.expected, axis=1, keepdims=True)
+        balanced = 1 / (norms + 1e-9 * norms.max())
+        return self._gauss_newton(self._gauss_newton(guess, 1 / norms.max()), balanced)
+
+    def _gauss_newton(self, view: View, weights: np.ndarray) -> View:
+        for _ in range(10):
+            seen = self.seen(view)
+            slope = (self.seen(view._replace(theta=view.theta + 1e-6)) - seen) / 1e-6
+            columns = (np.array([slope, 2j * seen, self.expected - seen]) * weights).reshape(3, -1)
+            products = (columns.conj() @ columns.T).real
+            step = np.linalg.lstsq(products[:2, :2], products[:2, 2], rcond=1e-9)[0].clip(-0.1, 0.1)
+            view = View(view.theta + step[0], view.phi, view.zeta + step[1])
+            if np.abs(step).max() < 3e-4:
+                break
+        return view
+
+
+class FrequencyDomainFamily(Family):
+    """The template is bilby's, and every sample's modes are checked against it."""
+
+    @property
+    def separable(self) -> bool:
+        """Whether each ``Harmonic`` really holds one multiple of the orbital frequency."""
+        return True
+
+    @abstractmethod
+    def spectra(self, binary: Binary, grid: Grid) -> Spectra: ...
+
+    @abstractmethod
+    def view(self, binary: Binary, comparison: Comparison) -> View: ...
+
+    def exact_twin(self, grid: Grid) -> "FrequencyDomainFamily | None":
+        """The same model, without the shortcuts that can part modes from polarisations."""
+        return None
+
+    def radiation(self, binary: Binary) -> Radiation:
+        template = self.settings.template(binary)
+        grid = Grid.covering(binary, self.settings, self.separable)
+        spectra, view, difference = self._observe(binary, grid, template)
+        if difference > _TOLERANCE and (twin := self.exact_twin(grid)):
+            spectra, view, difference = twin._observe(binary, grid, twin.settings.template(binary))
+        self.require_same_frame(difference, binary, _TOLERANCE)
+        stretches = [
+            _stretch(spectra, grid, band, later, binary)
+            for band, later in zip(grid.bands, (None, *grid.bands), strict=False)
+        ]
+        return Radiation(template, Emission(spectra.modes, view, stretches))
+
+    def _observe(
+        self, binary: Binary, grid: Grid, template: Polarizations
+    ) -> tuple[Spectra, View, float]:
+        try:
+            spectra = self.spectra(binary, grid)
+            comparison = self._comparison(spectra, grid, template)
+            view = self.view(binary, comparison)
+        except RuntimeError as error:
+            raise WaveformFailure(f"{self.settings.approximant}'s modes failed: {error}") from error
+        return spectra, view, comparison.difference(view)
+
+    def _comparison(self, spectra: Spectra, grid: Grid, template: Polarizations) -> Comparison:
+        band, place = self.settings.band, grid.frequencies * self.settings.duration
+        index = np.rint(place).astype(int)
+        # LAL may leave the first and the last frequency of a series empty.
+        shared = np.flatnonzero(
+            (np.abs(place - index) < 1e-6)
+            & (index > band.start)
+            & (index < band.stop - 1)
+            & (grid.frequencies > grid.start * max(spectra.modes)[0] / 2 + grid.spacing)
+            & (grid.frequencies < 0.9 * grid.stop)
+        )
+        index = index[shared]
+        plus, cross = template["plus"][index], template["cross"][index]
+        expected = np.array([plus - 1j * cross, (plus + 1j * cross).conj()])
+        if not expected.any():
+            raise RuntimeError("there is no signal in the band")
+        values = np.zeros((len(spectra.modes), *expected.shape), dtype=complex)
+        for harmonic in spectra.harmonics:
+            values[harmonic.rows] += harmonic.values.take(shared, axis=-1)
+        return Comparison(spectra.modes, values * index, expected * index)
+
+
+def _stretch(
+    spectra: Spectra, grid: Grid, band: Band, later: Band | None, binary: Binary
+) -> Stretch:
+    """One band's share of the flux.
+
+    The flux is quadratic, so bands do not simply add. An earlier band gives the flux of the
+    signal from its own start, less that of the signal from the later band's start.
+    """
+    positions = grid.positions(band)
+    frequencies = grid.frequencies[positions]
+    step = band.length / (2 * band.count)
+    start = RINGDOWN_MASSES * binary.mass_seconds - band.length
+    derivative = 2j * np.pi * frequencies * np.exp(2j * np.pi * frequencies * start) / step
+
+    def above(edges: np.ndarray) -> np.ndarray:
+        return rise((frequencies / np.maximum(edges, grid.start)[..., None] - 1) / (_TAPER - 1))
+
+    # Edges scale with the order, so that all harmonics start and stop at one time.
+    scales = np.array([harmonic.order / 2 for harmonic in spectra.harmonics])
+    if later is None:
+        filters = above(scales * [[band.start]]) * derivative
+    else:
+        below = 1 - above(scales * later.start * OVERLAP / _TAPER)
+        filters = above(scales * [[band.start], [later.start]]) * (below * derivative)
+
+    news = np.zeros((len(filters), len(spectra.modes), 2 * band.count), dtype=complex)
+    positive = news[..., band.count - len(positions) : band.count]
+    negative = news[..., band.count + len(positions) : band.count : -1]
+    for number, harmonic in enumerate(spectra.harmonics):
+        values, factor = harmonic.values.take(positions, axis=-1), filters[:, number, None]
+        positive[:, harmonic.rows] += values[:, 0] * factor
+        negative[:, harmonic.rows] += values[:, 1] * factor.conj()
+    news = scipy.fft.ifft(news, overwrite_x=True)
+    return Stretch(news[0], start, step, counted=news[1] if later else None)

@@ -1,0 +1,188 @@
+"""What a run asked of its waveform model, read from a bilby waveform generator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import lal
+import numpy as np
+from bilby.gw import source
+from bilby.gw.waveform_generator import GWSignalWaveformGenerator, WaveformGenerator
+
+from ..core.errors import InputError, WaveformFailure
+from .binary import PARAMETERS, Binary
+
+Polarizations: TypeAlias = dict[str, np.ndarray]
+
+# These sources evaluate the ordinary model at chosen frequencies, named by these arguments.
+_FREQUENCIES_OF_SPARSE_SOURCE = {
+    "lal_binary_black_hole_relative_binning": (),
+    "binary_black_hole_frequency_sequence": ("frequencies",),
+    "binary_black_hole_roq": (
+        "frequency_nodes",
+        "frequency_nodes_linear",
+        "frequency_nodes_quadratic",
+    ),
+}
+_SPARSE_ARGUMENTS = {
+    "fiducial",
+    "frequency_bin_edges",
+    "linear_indices",
+    "quadratic_indices",
+}.union(*_FREQUENCIES_OF_SPARSE_SOURCE.values())
+_COMMON_ARGUMENTS = (
+    "waveform_approximant",
+    "reference_frequency",
+    "minimum_frequency",
+    "maximum_frequency",
+    "catch_waveform_errors",
+)
+_PN_ORDERS = dict(pn_spin_order=-1, pn_tidal_order=-1, pn_phase_order=-1, pn_amplitude_order=0)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A waveform model, its arguments and the data's frequency grid."""
+
+    source: Callable[..., Polarizations | None]
+    approximant: str
+    reference_frequency: float
+    minimum_frequency: float
+    maximum_frequency: float
+    options: dict[str, Any] = field(hash=False)
+    duration: float
+    sampling_frequency: float
+
+    @classmethod
+    def from_generator(cls, generator: WaveformGenerator) -> "Settings":
+        function = generator.frequency_domain_source_model
+        if isinstance(generator, GWSignalWaveformGenerator):
+            function = _gwsignal_source
+        elif function is None:
+            raise InputError(
+                "The waveform generator has no frequency-domain source model, so its modes are "
+                "unknown. Use one such as bilby.gw.source.lal_binary_black_hole."
+            )
+        name = getattr(function, "__name__", repr(function))
+        if extra := generator.source_parameter_keys - {*PARAMETERS, "memory_amplitude"}:
+            raise InputError(
+                f"The source model {name} is not supported: it takes {', '.join(sorted(extra))}. "
+                "Memory is computed for quasi-circular binary black holes."
+            )
+        return cls.from_arguments(
+            function, generator.waveform_arguments, generator.duration, generator.sampling_frequency
+        )
+
+    @classmethod
+    def from_arguments(
+        cls, function: Callable, given: dict[str, Any], duration: float, sampling_frequency: float
+    ) -> "Settings":
+        """Fill in the defaults that bilby's source model would."""
+        name = getattr(function, "__name__", "")
+        arguments = {
+            "waveform_approximant": "SEOBNRv5PHM" if "gwsignal" in name else "IMRPhenomPv2",
+            "reference_frequency": 20.0 if name == "binary_black_hole_roq" else 50.0,
+            "minimum_frequency": 20.0,
+            "maximum_frequency": sampling_frequency / 2,
+            **given,
+        }
+        nodes = [given[key] for key in _FREQUENCIES_OF_SPARSE_SOURCE.get(name, ()) if key in given]
+        if nodes:
+            arguments["minimum_frequency"] = min(np.min(values) for values in nodes)
+            arguments["maximum_frequency"] = max(np.max(values) for values in nodes)
+        if name in _FREQUENCIES_OF_SPARSE_SOURCE or name == "binary_black_hole_with_memory":
+            function = source.lal_binary_black_hole
+        approximant = str(arguments["waveform_approximant"])
+        if approximant.startswith("SEOBNRv5") and "ROM" not in approximant:
+            function = _gwsignal_source
+        return cls(
+            source=function,
+            approximant=approximant,
+            reference_frequency=float(arguments["reference_frequency"]),
+            minimum_frequency=float(arguments["minimum_frequency"]),
+            maximum_frequency=float(arguments["maximum_frequency"]),
+            options={
+                key: _plain(value)
+                for key, value in given.items()
+                if key not in _SPARSE_ARGUMENTS and key not in _COMMON_ARGUMENTS
+            },
+            duration=float(duration),
+            sampling_frequency=float(sampling_frequency),
+        )
+
+    @cached_property
+    def frequencies(self) -> np.ndarray:
+        count = round(self.duration * self.sampling_frequency) // 2 + 1
+        return np.linspace(0, self.sampling_frequency / 2, count)
+
+    @cached_property
+    def band(self) -> slice:
+        """The positive frequencies at which the template is not set to zero."""
+        first = np.searchsorted(self.frequencies, self.minimum_frequency, side="left")
+        last = np.searchsorted(self.frequencies, self.maximum_frequency, side="right")
+        return slice(max(int(first), 1), int(last))
+
+    @property
+    def lowest_resolved_frequency(self) -> float:
+        """The memory is accurate from here up. A minimum of 0 means the model's whole length."""
+        return min(max(self.minimum_frequency, 5.0), 20.0) if self.minimum_frequency else 10.0
+
+    @property
+    def start_frequency(self) -> float:
+        """Where bilby asks the (2, 2) mode to start: earlier, if higher harmonics are to be whole."""
+        order = self.options.get("pn_amplitude_order", 0)
+        return self.minimum_frequency * 2 / (2 + (6 if order == -1 else order))
+
+    @property
+    def spin_frequency(self) -> float:
+        """The reference frequency, for which 0 means the start."""
+        return self.reference_frequency or self.start_frequency
+
+    def with_options(self, **options: Any) -> "Settings":
+        return replace(self, options={**self.options, **options})
+
+    def lal_dictionary(self, **overrides: Any) -> lal.Dict:
+        """A new LAL dictionary of the run's options."""
+        options = {**_PN_ORDERS, **self.options, **overrides}
+        if "lal_waveform_dictionary" in options:
+            options["lal_waveform_dictionary"] = lal.DictDuplicate(
+                options["lal_waveform_dictionary"]
+            )
+        return source.set_waveform_dictionary(options)
+
+    def template(self, binary: Binary) -> Polarizations:
+        """bilby's own polarisations."""
+        try:
+            polarizations = self.source(
+                self.frequencies,
+                **binary.parameters,
+                waveform_approximant=self.approximant,
+                reference_frequency=self.reference_frequency,
+                minimum_frequency=self.minimum_frequency,
+                maximum_frequency=self.maximum_frequency,
+                **self.options,
+            )
+        except (RuntimeError, ValueError) as error:
+            raise WaveformFailure(f"{self.approximant} failed: {error}") from error
+        if polarizations is None or not np.isfinite(polarizations["plus"]).all():
+            raise WaveformFailure(f"{self.approximant} returned no finite waveform")
+        return polarizations
+
+
+def _plain(value: Any) -> Any:
+    """A copy without arrays, which a file may hold for a list or a number."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return [_plain(item) for item in value] if isinstance(value, list) else value
+
+
+def _gwsignal_source(frequencies: np.ndarray, **arguments: Any) -> Polarizations | None:
+    """GWSignalWaveformGenerator, as a source model."""
+    parameters = {name: arguments.pop(name) for name in PARAMETERS}
+    generator = GWSignalWaveformGenerator(
+        duration=1 / frequencies[1],
+        sampling_frequency=2 * frequencies[-1],
+        waveform_arguments=arguments,
+    )
+    return generator.frequency_domain_strain(parameters)
