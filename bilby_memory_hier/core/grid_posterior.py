@@ -4,15 +4,26 @@ import math
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr
 
 from .axis import Axis, Rule
+from .gaussian_sum import GaussianSum
 
 MU, SIGMA, AMPLITUDE = PARAMETERS = ("mu_memory", "sigma_memory", "amplitude")
 LEVELS = {"median": 0.5, "lower": 0.16, "upper": 0.84}
 
 # The posterior mass that is ignored at each end of an axis.
 _TAIL = 1e-9
+# A bound cuts the posterior if the marginal density there is over this share of the peak's.
+_EDGE_DENSITY = 0.01
+
+
+def half_width(interval: dict[str, float]) -> float:
+    return (interval["upper"] - interval["lower"]) / 2
+
+
+def spread(values: np.ndarray | list[float]) -> dict[str, float]:
+    """The median and the 16% and 84% points of some values."""
+    return {key: float(np.quantile(values, level)) for key, level in LEVELS.items()}
 
 
 class GridPosterior:
@@ -28,8 +39,9 @@ class GridPosterior:
             ceiling if sigma.fixed else np.maximum(ceiling[:, :-1], ceiling[:, 1:])
         )
         mass = self._mass(mu.gauss, sigma.gauss)
-        self._integral = mass.sum()
-        self.log_integral = float(log_likelihood.max() + math.log(self._integral))
+        self.log_integral = float(log_likelihood.max() + math.log(mass.sum()))
+        # At points that all posteriors on one grid share.
+        self.probabilities = mass / mass.sum()
         self.support = (_support(mu.gauss, mass.sum(1)), _support(sigma.gauss, mass.sum(0)))
         self._marginals: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
@@ -50,10 +62,6 @@ class GridPosterior:
         """Cells that cover the posterior, and the probability in each."""
         return self._probabilities(self.mu.cells(cells), self.sigma.cells(cells))
 
-    def gauss_probabilities(self) -> np.ndarray:
-        """Probabilities at points that all posteriors on this grid share."""
-        return self._mass(self.mu.gauss, self.sigma.gauss) / self._integral
-
     @cached_property
     def _mu_cells(self) -> tuple[Rule, Rule, np.ndarray]:
         return self._probabilities(self.mu.cells(self._cells), self.sigma.gauss)
@@ -73,12 +81,12 @@ class GridPosterior:
 
     def cdf(self, name: str, value: float) -> float:
         if name == AMPLITUDE:
-            return self._amplitude_distribution(value)[0]
+            return self._amplitude.cdf(value)
         return float(np.interp(value, *self.marginal(name)))
 
     def quantile(self, name: str, probability: float) -> float:
         if name == AMPLITUDE:
-            return self._amplitude_quantile(probability)
+            return self._amplitude.quantile(probability, guess=self.quantile(MU, probability))
         edges, cumulative = self.marginal(name)
         return float(np.interp(probability, cumulative, edges))
 
@@ -86,38 +94,37 @@ class GridPosterior:
         """The median and the 16% and 84% points."""
         return {key: self.quantile(name, level) for key, level in LEVELS.items()}
 
+    def intervals(self) -> dict[str, dict[str, float]]:
+        return {name: self.interval(name) for name in PARAMETERS}
+
     def half_width(self, name: str) -> float:
         return (self.quantile(name, LEVELS["upper"]) - self.quantile(name, LEVELS["lower"])) / 2
 
     @cached_property
-    def _amplitude_terms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """A as a sum of Gaussians. A cell's own variance, h^2 / 12, joins its sigma^2."""
+    def _amplitude(self) -> GaussianSum:
+        """A new event's A. Each cell's own variance, h^2 / 12, joins its sigma^2."""
         mu, sigma, mass = self._mu_cells
         rows, columns = np.nonzero(mass > 1e-6 / mass.size)
         width = np.sqrt(sigma.points[columns] ** 2 + mu.weights[rows] ** 2 / 12)
-        return mu.points[rows], 1 / width, mass[rows, columns]
+        return GaussianSum(mu.points[rows], width, mass[rows, columns])
 
-    def _amplitude_distribution(self, value: float) -> tuple[float, float]:
-        """``P(A < value)`` and its derivative, for A drawn from N(mu, sigma)."""
-        mean, inverse_width, mass = self._amplitude_terms
-        distance = np.clip((value - mean) * inverse_width, -9.0, 9.0)
-        density = (mass * inverse_width) @ np.exp(distance**2 / -2) / math.sqrt(2 * math.pi)
-        return float(mass @ ndtr(distance)), float(density)
+    def edges_reached(self) -> list[str]:
+        """The bounds that cut the posterior. sigma = 0 is not one: it is physical."""
+        reached = []
+        for name, axis in [(MU, self.mu)] + [(SIGMA, self.sigma)] * (not self.sigma.fixed):
+            edges, cumulative = self.marginal(name)
+            density = np.diff(cumulative) / np.diff(edges)
+            for end, limit in [(0, axis.nodes[0]), (-1, axis.nodes[-1])]:
+                touches = abs(edges[end] - limit) < np.diff(edges)[end] / 2
+                cut = touches and density[end] > _EDGE_DENSITY * density.max()
+                if cut and (name, limit) != (SIGMA, 0):
+                    reached.append(f"{name} = {limit:g}")
+        return reached
 
-    def _amplitude_quantile(self, probability: float) -> float:
-        """Newton's method, with bisection wherever a step leaves the bracket."""
-        mean, inverse_width, _ = self._amplitude_terms
-        reach = 9 / inverse_width.min()
-        low, high = mean.min() - reach, mean.max() + reach
-        value = self.quantile(MU, probability)
-        for _ in range(200):
-            below, density = self._amplitude_distribution(value)
-            low, high = (value, high) if below < probability else (low, value)
-            step = (probability - below) / density
-            if abs(probability - below) < 1e-5 and low <= value + step <= high:
-                return float(value + step)
-            value = value + step if low < value + step < high else (low + high) / 2
-        return float(value)
+    def log_likelihoods(self, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+        """The interpolated log likelihood at pairs of values within the posterior."""
+        rows = self.mu.interpolation(mu) @ self.log_likelihood
+        return (rows * self.sigma.interpolation(sigma)).sum(axis=1)
 
     def draws(self, count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
         """Stratified draws of mu, sigma and a new event's A, in random order."""

@@ -42,6 +42,16 @@ class MemoryBounds:
         largest = max(float(np.nanmax(np.abs(np.asarray(event[MEAN])))) for event in posteriors)
         return cls(mu=(-1.5 * largest, 1.5 * largest), sigma=(0.0, 1.5 * largest))
 
+    def doubled(self) -> "MemoryBounds":
+        """Each range twice as long, within the limits that bounds have."""
+        (low, high), (least, most) = self.mu, self.sigma
+        pad = (high - low) / 2
+        floor = max(0.0, least - (most - least) / 2)
+        return MemoryBounds(
+            mu=(max(low - pad, -_LARGEST), min(high + pad, _LARGEST)),
+            sigma=(floor, min(floor + 2 * (most - least), _LARGEST)),
+        )
+
     @property
     def log_area(self) -> float:
         return math.log((self.mu[1] - self.mu[0]) * (self.sigma[1] - self.sigma[0]))

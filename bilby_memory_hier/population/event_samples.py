@@ -1,6 +1,7 @@
 """The memory columns of each event, checked, as the terms of its likelihood."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,6 +17,14 @@ _MAX_SNR = 1e6
 
 def event_name(posterior: Any, index: int) -> str:
     return str(getattr(posterior, "attrs", {}).get("name", f"event {index}"))
+
+
+def model_name(posterior: Any) -> str:
+    """The waveform model, or else the label. Only a label tells SpinTaylor angles apart."""
+    approximant, label = (posterior.attrs.get(key) or "" for key in ("approximant", "label"))
+    if "XPHM" in approximant and re.search("XPHM.?(SpinTaylor|ST)", label, re.IGNORECASE):
+        return f"{approximant}-SpinTaylor"
+    return approximant or re.sub(r"^C\d\d:", "", label) or "not recorded"
 
 
 def event_samples(

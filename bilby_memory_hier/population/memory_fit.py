@@ -15,15 +15,13 @@ import pandas as pd
 
 from ..core.compression import compress
 from ..core.grid import LikelihoodGrid
-from ..core.grid_posterior import MU, PARAMETERS, SIGMA
+from ..core.grid_posterior import PARAMETERS
 from ..core.mixture import Mixture
 from .bounds import MemoryBounds
 from .event_samples import event_samples
 
 DEFAULT_BOUNDS = MemoryBounds()
 
-# A bound cuts the posterior if the marginal density there is over this share of the peak's.
-_EDGE_DENSITY = 0.01
 _DRAWS = 10_000
 
 
@@ -51,16 +49,7 @@ class MemoryFit:
     @property
     def edges(self) -> list[str]:
         """The bounds that the posterior reaches. sigma_memory = 0 is not one: it is physical."""
-        reached = []
-        for name, limits in ((MU, self.bounds.mu), (SIGMA, self.bounds.sigma)):
-            edges, cumulative = self.posterior.marginal(name)
-            density = np.diff(cumulative) / np.diff(edges)
-            for end, limit in zip((0, -1), limits, strict=True):
-                touches = abs(edges[end] - limit) < np.diff(edges)[end] / 2
-                cut = touches and density[end] > _EDGE_DENSITY * density.max()
-                if cut and (name, limit) != (SIGMA, 0):
-                    reached.append(f"{name} = {limit:g}")
-        return reached
+        return self.posterior.edges_reached()
 
     @cached_property
     def samples(self) -> pd.DataFrame:
@@ -72,7 +61,7 @@ class MemoryFit:
         """The median, ``lower`` (16%) and ``upper`` (84%) of each quantity, and the priors."""
         return {
             "n_events": len(self.events),
-            **{name: self.posterior.interval(name) for name in PARAMETERS},
+            **self.posterior.intervals(),
             "log_bayes_factor": self.log_bayes_factor,
             "bounds": {f"{name}_memory": list(pair) for name, pair in asdict(self.bounds).items()},
             "edges": self.edges,

@@ -1,0 +1,77 @@
+"""bilby_memory_fit: the population of memory amplitudes, its checks and its report."""
+
+import argparse
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..core.errors import InputError
+from ..population.bounds import MemoryBounds
+from .catalog_options import add_catalog_arguments, load_inputs
+from .command import command, non_negative_int
+from .joint_options import add_joint_arguments, joint_settings
+
+FAILED_FIT = 3
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="bilby_memory_fit",
+        description="Fit the mean and the spread of the memory amplitude across a catalog. "
+        "Writes summary.json, a bilby result and report.html.",
+        epilog=f"The exit status is {FAILED_FIT} if a joint fit was written but cannot be trusted.",
+    )
+    # Before Python 3.13, argparse takes -1e3 for an option.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
+    parser.add_argument(
+        "--outdir",
+        type=Path,
+        default=Path("memory_fit"),
+        metavar="DIR",
+        help="where to write; an earlier fit there is replaced (default: memory_fit)",
+    )
+    parser.add_argument("--seed", type=non_negative_int, default=0, help="(default: 0)")
+    priors = parser.add_argument_group("flat priors on the memory")
+    for name, (low, high) in vars(MemoryBounds()).items():
+        priors.add_argument(
+            f"--{name}-bounds",
+            type=float,
+            nargs=2,
+            metavar=("LOW", "HIGH"),
+            help=f"the range of {name}_memory (default: {low:g} {high:g})",
+        )
+    priors.add_argument(
+        "--scaled-bounds",
+        action="store_true",
+        help="the paper's Table 1: 1.5 times the largest memory_amplitude_mean of any sample",
+    )
+    add_catalog_arguments(parser)
+    add_joint_arguments(parser)
+    return parser
+
+
+@command
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    given = {"mu": args.mu_bounds, "sigma": args.sigma_bounds}
+    bounds = MemoryBounds(**{name: pair for name, pair in given.items() if pair})
+    if args.scaled_bounds and any(given.values()):
+        raise InputError("--scaled-bounds sets both ranges. Drop it, or the other bounds.")
+    settings = joint_settings(args) if args.injections else {}
+    catalog, injections = load_inputs(args)
+    if args.scaled_bounds:
+        bounds = MemoryBounds.scaled(catalog.posteriors)
+
+    from ..files.fit_folder import REPORT
+    from ..report.outputs import write_fit
+    from ..report.statements import fit_text
+
+    summary = write_fit(
+        catalog, args.outdir, bounds=bounds, seed=args.seed, injections=injections, **settings
+    )
+    print(f"{fit_text(summary)}\nReport: {args.outdir / REPORT}")
+    problems = summary["joint"]["problems"] if summary["joint"] else []
+    for problem in problems:
+        print(f"error: {problem}", file=sys.stderr)
+    return FAILED_FIT if problems else 0

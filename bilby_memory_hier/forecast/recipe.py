@@ -1,0 +1,56 @@
+"""The paper's forecast (Eqs. 25 to 28), from today's half-widths alone.
+
+A catalog's half-width of A grows with its estimate of sigma^2 and depends on nothing else
+that is random. So its median and band over catalogs follow from three values of that
+estimate, with no draws. Eq. 25 gives a negative estimate half of the time, which counts as
+zero: the median is then exactly Eq. 26a.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaincinv, ndtr
+
+from ..core.gaussian_sum import GaussianSum
+
+_ESTIMATES = {"median": 0.0, "lower": -1.0, "upper": 1.0}
+_LEVELS = (np.arange(500) + 0.5) / 500
+
+
+def recipe_forecast(
+    mu_half_width: float, variance_half_width: float, n_events: int
+) -> dict[str, Any]:
+    """The 68% half-width of a new event's A against catalog size, and where it falls to 1."""
+    crossing = max(1.0, n_events * mu_half_width**2)
+    first, last = max(1.0, min(n_events, crossing / 4)), 4 * max(n_events, crossing)
+    sizes = np.geomspace(first, last, 40).tolist()
+    curve = {
+        key: [
+            _half_width(
+                mu_half_width * math.sqrt(n_events / size),
+                variance_half_width * n_events / size,
+                deviations,
+            )
+            for size in sizes
+        ]
+        for key, deviations in _ESTIMATES.items()
+    }
+    return {
+        "mu_half_width": mu_half_width,
+        "variance_half_width": variance_half_width,
+        "n_events": n_events,
+        "sizes": sizes,
+        "half_width": curve,
+        "events_needed": math.ceil(crossing),
+    }
+
+
+def _half_width(mu_error: float, variance_error: float, deviations: float) -> float:
+    """For a catalog whose estimate of sigma^2 is ``deviations`` times its error (Eqs. 27, 28)."""
+    if deviations <= 0:
+        return mu_error
+    alpha = 2 + deviations**2
+    variances = deviations * variance_error * (alpha - 1) / gammaincinv(alpha, _LEVELS)
+    amplitude = GaussianSum(np.zeros(len(_LEVELS)), np.sqrt(mu_error**2 + variances))
+    return amplitude.quantile(ndtr(1), guess=mu_error)

@@ -1,0 +1,136 @@
+"""Catalogs of events like the measured ones, with A = 1, fitted as real catalogs are.
+
+An event's likelihood depends on its template and on one number, the data
+``x ~ N(a_true, 1)``. Taking x on a lattice of unit spacing changes no expectation value by
+over 1e-8, so a few thousand outcomes stand for all events. A catalog of any size is then a
+multinomial draw of outcomes, and costs the same to fit.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..core.grid import LikelihoodGrid
+from ..core.grid_posterior import AMPLITUDE, LEVELS, MU, spread
+from ..core.mixture import Mixture
+from ..population.bounds import MemoryBounds
+from .templates import Templates
+
+SHARED = "shared_amplitude"
+SIGNIFICANCES = {MU: (1, 3, 5), SHARED: (1, 3, 5), AMPLITUDE: (1,)}
+LARGEST_CATALOG = 10_000_000
+CATALOGS = 150
+
+_SIZE_RATIO = 2.5
+_OUTCOMES = 2500
+_LATTICE = np.arange(-6, 7)
+
+Widths = dict[str, list[float]]
+
+
+class Simulator:
+    def __init__(self, templates: Templates, bounds: MemoryBounds, seed: int) -> None:
+        self._seed, self._bounds = seed, bounds
+        self._outcomes, self._probability = _outcomes(templates)
+        self.restart()
+
+    def restart(self) -> None:
+        mu, sigma = self._bounds.mu, self._bounds.sigma
+        self._grids = [LikelihoodGrid(self._outcomes, mu, limits) for limits in (sigma, (0, 0))]
+
+    def half_widths(self, size: int) -> Widths:
+        """Of each simulated catalog. Until ``restart``, later calls must be for larger sizes."""
+        rng = np.random.default_rng([self._seed, size])
+        counts = rng.multinomial(size, self._probability, CATALOGS)
+        population, shared = (list(grid.weighted_posteriors(counts)) for grid in self._grids)
+        for grid, posteriors in zip(self._grids, (population, shared), strict=True):
+            grid.crop(posteriors)
+        return {
+            MU: [posterior.half_width(MU) for posterior in population],
+            SHARED: [posterior.half_width(MU) for posterior in shared],
+            AMPLITUDE: [posterior.half_width(AMPLITUDE) for posterior in population],
+        }
+
+
+def simulated_widths(templates: Templates, seed: int) -> dict[int, Widths]:
+    """Half-widths from the measured catalog's size, up and down until every goal is crossed."""
+    simulator, size = Simulator(templates, MemoryBounds(), seed), len(templates.snr)
+    widths = {size: simulator.half_widths(size)}
+    while size < LARGEST_CATALOG and not all(_goals_met(widths[size])):
+        size = min(math.ceil(size * _SIZE_RATIO), LARGEST_CATALOG)
+        widths[size] = simulator.half_widths(size)
+    size = len(templates.snr)
+    while size > 1 and any(_goals_met(widths[size])):
+        size = min(size - 1, math.ceil(size / _SIZE_RATIO))
+        simulator.restart()
+        widths[size] = simulator.half_widths(size)
+    return dict(sorted(widths.items()))
+
+
+def _goals_met(widths: Widths) -> list[bool]:
+    return [
+        bool(np.median(widths[name]) <= 1 / sigmas)
+        for name, goals in SIGNIFICANCES.items()
+        for sigmas in goals
+    ]
+
+
+def summarise(widths: dict[int, Widths]) -> dict[str, Any]:
+    """Bands against size, and the events needed for a median half-width of 1, 1/3 and 1/5."""
+    sizes = list(widths)
+    bands = {name: [spread(widths[size][name]) for size in sizes] for name in SIGNIFICANCES}
+    curves = {
+        name: {key: [band[key] for band in bands[name]] for key in LEVELS} for name in SIGNIFICANCES
+    }
+    needed = {
+        name: {
+            str(sigmas): _crossing(sizes, curves[name]["median"], 1 / sigmas) for sigmas in goals
+        }
+        for name, goals in SIGNIFICANCES.items()
+    }
+    return {"catalogs": CATALOGS, "sizes": sizes, "half_width": curves, "events_needed": needed}
+
+
+def _crossing(sizes: list[int], widths: list[float], goal: float) -> int | None:
+    """The size from which the width stays below the goal; None if it never does."""
+    above = [index for index, width in enumerate(widths) if width > goal]
+    if not above:
+        return sizes[0]
+    if above[-1] == len(sizes) - 1:
+        return None
+    pair = [above[-1] + 1, above[-1]]
+    return math.ceil(math.exp(np.interp(math.log(goal), np.log(widths)[pair], np.log(sizes)[pair])))
+
+
+def _outcomes(templates: Templates) -> tuple[list[Mixture], np.ndarray]:
+    """Every likelihood that a future event can have, and the probability of each."""
+    outcomes, probabilities = [], []
+    for index, weight in zip(*_thinned(templates), strict=True):
+        possible = templates.probability[index] > 1e-9
+        snr, share = templates.snr[index, possible], templates.probability[index, possible]
+        # Templates get different offsets, so that together they fill the lattice's gaps.
+        offset = (index * (math.sqrt(5) - 1) / 2) % 1 - 0.5
+        data = np.unique(np.round(snr)[:, None] + _LATTICE) + offset
+        density = np.exp(-((data[:, None] - snr) ** 2) / 2) @ share
+        outcomes += [Mixture(snr * x, snr**2, np.log(share)) for x in data]
+        probabilities.append(weight * density / density.sum())
+    probability = np.concatenate(probabilities)
+    return outcomes, probability / probability.sum()
+
+
+def _thinned(templates: Templates) -> tuple[np.ndarray, np.ndarray]:
+    """Templates that stand for all, and their weights. Informative ones are the last to go."""
+    snr, probability = templates
+    count = len(snr)
+    lattice = len(_LATTICE) + np.minimum(np.ptp(snr, axis=1), len(_LATTICE) * snr.shape[1])
+    kept = math.ceil(_OUTCOMES / lattice.mean())
+    if kept >= count:
+        return np.arange(count), np.ones(count)
+    information, power = (probability * snr).sum(axis=1) ** 2, (probability * snr**2).sum(axis=1)
+    order = np.argsort(information)
+    importance = 1 / count + sum(part / (part.sum() + 1e-300) for part in (information, power))
+    cumulative = np.cumsum(importance[order])
+    picks = order[np.searchsorted(cumulative, (np.arange(kept) + 0.5) / kept * cumulative[-1])]
+    chosen, repeats = np.unique(picks, return_counts=True)
+    return chosen, repeats / importance[chosen]
