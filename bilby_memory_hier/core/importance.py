@@ -1,7 +1,8 @@
 """Whether samples drawn without memory can stand for the posterior with it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -11,13 +12,6 @@ from .amplitude import log_memory_factor
 MIN_EFFECTIVE_SAMPLES = 50
 MAX_PARETO_K = 0.7
 _FEWEST_FOR_A_TAIL = 25
-
-
-@dataclass(frozen=True)
-class ReweightingHealth:
-    effective_samples: float
-    pareto_k: float
-    trustworthy: bool
 
 
 def _relative_weights(log_weights: np.ndarray) -> np.ndarray:
@@ -38,7 +32,7 @@ def effective_sample_size(log_weights: np.ndarray) -> float:
 def pareto_k(log_weights: np.ndarray) -> float:
     """The shape of a generalised Pareto fit to the largest weights (arXiv:1507.02646).
 
-    NaN where there is no tail to fit: too few samples, or ties among the largest.
+    NaN where there is no tail to fit: too few samples, ties, or all the weight in a few.
     """
     from arviz_stats.base import array_stats  # a second to import
 
@@ -47,24 +41,40 @@ def pareto_k(log_weights: np.ndarray) -> float:
     if count < _FEWEST_FOR_A_TAIL:
         return math.nan
     tail = int(min(count / 5, 3 * math.sqrt(count)))
-    if weights[-tail + tail // 4] <= weights[-tail - 1] or weights[-1] - weights[-tail] < 1e-12:
+    quartile, spread = weights[-tail + tail // 4] - weights[-tail - 1], 1 - weights[-tail]
+    if quartile < 1e-30 or spread < 1e-12:
         return math.nan
     with np.errstate(all="ignore"):
         shape = array_stats.pareto_khat(weights[np.newaxis], r_eff=1.0, tail="right")
     return float(shape)
 
 
+@dataclass(frozen=True)
+class ReweightingHealth:
+    """Weights are trusted if they keep half of the samples, or else 50 with k <= 0.7.
+
+    k ignores scale, so alone it would condemn weights that hardly differ from 1.
+    """
+
+    log_weights: np.ndarray = field(repr=False)
+
+    @cached_property
+    def effective_samples(self) -> float:
+        return effective_sample_size(self.log_weights)
+
+    @cached_property
+    def pareto_k(self) -> float:
+        return pareto_k(self.log_weights)
+
+    @property
+    def trustworthy(self) -> bool:
+        return self.effective_samples >= len(self.log_weights) / 2 or (
+            self.effective_samples >= MIN_EFFECTIVE_SAMPLES and not self.pareto_k > MAX_PARETO_K
+        )
+
+
 def reweighting_health(
     score: np.ndarray, precision: np.ndarray, mean: float = 1, width: float = 0
 ) -> ReweightingHealth:
-    """Judge the weights F of one event's samples, for A drawn from N(mean, width).
-
-    They are trusted if they keep half of the samples, or else if they keep 50 and have
-    k <= 0.7. k ignores scale, so alone it would condemn weights that hardly differ from 1.
-    """
-    log_weights = np.asarray(log_memory_factor(score, precision, mean, width))
-    effective, shape = effective_sample_size(log_weights), pareto_k(log_weights)
-    trustworthy = effective >= len(log_weights) / 2 or (
-        effective >= MIN_EFFECTIVE_SAMPLES and not shape > MAX_PARETO_K
-    )
-    return ReweightingHealth(effective, shape, trustworthy)
+    """Judge the weights F of one event's samples, for A drawn from N(mean, width)."""
+    return ReweightingHealth(np.asarray(log_memory_factor(score, precision, mean, width)))

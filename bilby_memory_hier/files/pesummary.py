@@ -8,6 +8,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from ..core.errors import InputError
 from .analysis import Analysis
 from .stored import open_hdf5, plain
 
@@ -22,12 +23,12 @@ class SummaryLabel(Analysis):
     def __init__(self, path: Path, label: str, group: h5py.Group):
         self.path, self.label = path, label
         table = group[TABLE]
-        if isinstance(table, h5py.Group):
-            # Before version 0.5 the table was a matrix with a list of names.
-            self._columns = list(plain(table["parameter_names"]))
-            self._size = len(table["samples"])
-        else:
-            self._columns, self._size = list(table.dtype.names or ()), len(table)
+        if not isinstance(table, h5py.Dataset) or table.dtype.names is None:
+            raise InputError(
+                f"{self.name} is in a layout older than GWTC-2's. Rewrite it with summarycombine."
+            )
+        self._columns, self._size = list(table.dtype.names), len(table)
+        self.is_external = group.file.filename != str(path)
 
     @property
     def columns(self) -> list[str]:
@@ -92,25 +93,21 @@ class SummaryLabel(Analysis):
         table = self._entry(f"psds/{detector}")
         return table if isinstance(table, np.ndarray) and table.ndim == 2 else None
 
-    def blocks(self, file: h5py.File, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
+    def blocks(self, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
         """The table, or its sorted ``rows``, in structured arrays of bounded size."""
-        table = file[self.label][TABLE]
-        step = max(1, _BLOCK_BYTES // (8 * len(self.columns)))
-        for start in range(0, max(self.size, 1), step):
-            if isinstance(table, h5py.Group):
-                matrix = table["samples"][start : start + step]
-                block = np.rec.fromarrays(list(matrix.T), names=self.columns)  # type: ignore
-            else:
+        with open_hdf5(self.path) as file:
+            table = file[self.label][TABLE]
+            step = max(1, _BLOCK_BYTES // table.dtype.itemsize)
+            for start in range(0, max(self.size, 1), step):
                 block = table[start : start + step]
-            if rows is not None:
-                first, last = np.searchsorted(rows, [start, start + step])
-                block = block[rows[first:last] - start]
-            yield block
+                if rows is not None:
+                    first, last = np.searchsorted(rows, [start, start + step])
+                    block = block[rows[first:last] - start]
+                yield block
 
     def _read(self, columns: list[str], rows: np.ndarray | None) -> dict[str, np.ndarray]:
         parts: dict[str, list[np.ndarray]] = {name: [] for name in columns}
-        with open_hdf5(self.path) as file:
-            for block in self.blocks(file, rows):
-                for name in columns:
-                    parts[name].append(np.array(block[name]))
+        for block in self.blocks(rows):
+            for name in columns:
+                parts[name].append(np.array(block[name]))
         return {name: np.concatenate(parts.pop(name)) for name in columns}

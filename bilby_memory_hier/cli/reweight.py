@@ -1,0 +1,188 @@
+"""Add the memory amplitude's likelihood to each sample of bilby or PESummary results."""
+
+import argparse
+import dataclasses
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import InputError
+from ..event.options import Options
+from .command import command, non_negative_int, positive_int
+
+_RESULT_SUFFIXES = (".h5", ".hdf5", ".json", ".json.gz")
+_LIST_OPTIONS = (
+    *("label", "strain", "channel", "psd", "calibration"),
+    *("minimum_frequency", "maximum_frequency"),
+)
+_DETECTOR_VALUE = re.compile(r"([A-Za-z]+\d?)[=:](.+)", re.DOTALL)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="bilby_memory_reweight", description=__doc__)
+    parser.add_argument("files", nargs="*", metavar="FILE", help="result files, or folders of them")
+
+    add = parser.add_argument_group("what to write (by default, in place)").add_argument
+    add("--output", metavar="FILE", help="write a copy of the one file given")
+    add("--outdir", metavar="DIR", help="write a copy of each file into this folder")
+    add("--label", action="extend", nargs="+", default=[], help="only these PESummary labels")
+    add("--max-samples", type=positive_int, metavar="N", help="keep N random samples, in a copy")
+    add("--seed", type=non_negative_int, default=0, help="seed for --max-samples (default 0)")
+    add("--overwrite", action="store_true", help="replace memory columns that are there already")
+    add("--allow-unproven", action="store_true", help="go on without a proof of the rebuild")
+
+    add = parser.add_argument_group("the data, where the result cannot find them").add_argument
+    many: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
+    add("--strain", **many, metavar="IFO=PATH", help="GWOSC HDF5 or GWF files, or their folder")
+    add("--channel", **many, metavar="IFO=NAME", help="the channel to read from GWF files")
+    add("--psd", **many, metavar="IFO=PATH", help="text files of frequency and PSD")
+    add("--calibration", **many, metavar="IFO=PATH", help="response curves for recalib_index")
+    add("--data-dump", metavar="FILE", help="bilby_pipe's data dump, or pickled interferometers")
+
+    add = parser.add_argument_group("settings that the result does not record").add_argument
+    add("--roll-off", type=float, metavar="SECONDS", help="the Tukey window's roll-off")
+    add("--minimum-frequency", **many, metavar="[IFO=]HZ", help="the band's lower edge")
+    add("--maximum-frequency", **many, metavar="[IFO=]HZ", help="the band's upper edge")
+    add("--waveform-argument", action="append", default=[], metavar="KEY=VALUE", help="repeatable")
+
+    add = parser.add_argument_group("running").add_argument
+    add("--npool", type=positive_int, default=1, metavar="N", help="processes (default 1)")
+    add("--no-progress", action="store_true", help="show no progress bar")
+    add("--condor", type=Path, metavar="DIR", help="write an HTCondor DAG there, and stop")
+    add("--samples-per-job", type=positive_int, default=2000, metavar="N", help="default 2000")
+    add("--condor-option", action="append", default=[], metavar="KEY=VALUE", help="a submit line")
+    return parser
+
+
+@command
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    args = parser.parse_intermixed_args(argv)
+    options = _options(args)
+    if not args.files:
+        parser.error("give at least one result file or folder")
+    jobs = _jobs(args, options)
+
+    from ..event.condor import write_dag
+    from ..event.plan import Plan
+    from ..event.reweight import Outcome, process_file
+    from ..files.analyses import NotAResult
+    from .reweight_summary import print_summary
+
+    outcomes, plans = [], []
+    for path, its_options in jobs.items():
+        try:
+            if args.condor and (plan := Plan(path, its_options)).pending:
+                plan.prepare_target()
+                plans.append(plan)
+            else:
+                outcomes += process_file(path, its_options)
+        except (InputError, OSError) as error:
+            if isinstance(error, NotAResult) and path not in map(Path, args.files):
+                outcomes.append(Outcome(str(path), "skipped", "not a result file"))
+            else:
+                outcomes.append(Outcome(str(path), "failed", str(error)))
+    if plans:
+        lines = _pairs(args.condor_option, "--condor-option")
+        dag, count = write_dag(plans, args.condor, args.samples_per_job, lines)
+        print(f"Wrote {count} jobs for {len(plans)} files. Submit them: condor_submit_dag {dag}")
+    elif all(outcome.reason == "not a result file" for outcome in outcomes):
+        raise InputError(f"there is no bilby result or PESummary file in {', '.join(args.files)}.")
+    return print_summary(outcomes) if outcomes else 0
+
+
+def _options(args: argparse.Namespace) -> Options:
+    # A list option swallows any file names that follow it.
+    for name in _LIST_OPTIONS:
+        values = getattr(args, name)
+        strays = [value for value in values[1:] if _is_result_path(value)]
+        args.files += strays
+        setattr(args, name, [value for value in values if value not in strays])
+    return Options(
+        labels=args.label,
+        strain=_by_detector(args.strain, "--strain"),
+        psd=_one_each(args.psd, "--psd"),
+        channel=_one_each(args.channel, "--channel"),
+        calibration=_one_each(args.calibration, "--calibration"),
+        data_dump=args.data_dump,
+        roll_off=args.roll_off,
+        minimum_frequency=_frequencies(args.minimum_frequency, "--minimum-frequency"),
+        maximum_frequency=_frequencies(args.maximum_frequency, "--maximum-frequency"),
+        waveform_arguments=_pairs(args.waveform_argument, "--waveform-argument"),
+        npool=args.npool,
+        max_samples=args.max_samples,
+        seed=args.seed,
+        overwrite=args.overwrite,
+        allow_unproven=args.allow_unproven,
+        progress=not args.no_progress,
+    )
+
+
+def _is_result_path(text: str) -> bool:
+    is_pair = _DETECTOR_VALUE.fullmatch(text)
+    return not is_pair and (text.endswith(_RESULT_SUFFIXES) or Path(text).is_dir())
+
+
+def _by_detector(values: list[str], option: str) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for value in values:
+        if not (match := _DETECTOR_VALUE.fullmatch(value)):
+            raise InputError(f"{option} takes a detector and a value, as H1=..., not {value!r}.")
+        found.setdefault(match[1].upper(), []).append(match[2])
+    return found
+
+
+def _one_each(values: list[str], option: str) -> dict[str, str]:
+    found = _by_detector(values, option)
+    if repeated := [name for name in found if len(found[name]) > 1]:
+        raise InputError(f"{option} gives {repeated[0]} more than once.")
+    return {name: found[name][0] for name in found}
+
+
+def _frequencies(values: list[str], option: str) -> float | dict[str, float] | None:
+    def hertz(text: str) -> float:
+        if not re.fullmatch(r"\d+(\.\d*)?([eE]\+?\d+)?", text):
+            raise InputError(f"{option} takes a frequency in Hz, not {text!r}.")
+        return float(text)
+
+    if len(values) == 1 and not _DETECTOR_VALUE.fullmatch(values[0]):
+        return hertz(values[0])
+    return {name: hertz(text) for name, text in _one_each(values, option).items()} or None
+
+
+def _pairs(values: list[str], option: str) -> dict[str, str]:
+    for value in values:
+        if not re.match(r"\+?[\w.]+\s*=\s*\S", value):
+            raise InputError(f"{option} takes KEY=VALUE, not {value!r}.")
+    return {key.strip(): text.strip() for key, _, text in (v.partition("=") for v in values)}
+
+
+def _jobs(args: argparse.Namespace, options: Options) -> dict[Path, Options]:
+    """Each file once, with its own output."""
+    found: dict[Path, Path] = {}
+    for given in map(Path, args.files):
+        inside = sorted(given.iterdir()) if given.is_dir() else None
+        for path in [given] if inside is None else filter(_looks_like_result, inside):
+            found.setdefault(path.resolve(), path)
+    paths = list(found.values())
+    if args.output and (args.outdir or len(paths) > 1):
+        raise InputError("--output takes one file and no --outdir. For several files use --outdir.")
+    outputs = [Path(args.outdir, path.name) if args.outdir else args.output for path in paths]
+    if args.outdir and len(set(outputs)) < len(outputs):
+        twice = next(output for output in outputs if outputs.count(output) > 1)
+        raise InputError(f"two files would both be written to {twice}. Rename one.")
+    return {
+        path: dataclasses.replace(options, output=output)
+        for path, output in zip(paths, outputs, strict=True)
+    }
+
+
+def _looks_like_result(path: Path) -> bool:
+    hidden = path.name.startswith(".")
+    return path.name.lower().endswith(_RESULT_SUFFIXES) and not hidden and not path.is_dir()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

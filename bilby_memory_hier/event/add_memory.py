@@ -1,0 +1,138 @@
+"""The memory columns for samples and a likelihood that are already in hand."""
+
+import copy
+import json
+import warnings
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import bilby
+import numpy as np
+import pandas as pd
+
+from ..core.errors import InputError
+from ..files.analysis import RECORD_KEY
+from .calibration import Curves, model_calibration
+from .detector import Detector
+from .evaluate import evaluate, split_results
+from .likelihood import PlainLikelihood, check_sample_count, parameter_names, quiet_bilby
+from .proof import Evidence, describe
+from .samples import Posterior, check_drawn_back, sample_parameters
+from .settings import APPROXIMATE_LIKELIHOOD, MARGINALIZATIONS
+
+Samples = TypeVar("Samples", pd.DataFrame, bilby.core.result.Result)
+
+
+def add_memory(
+    result: Samples, likelihood: Any, npool: int = 1, pool: Any = None, *, progress: bool = False
+) -> Samples:
+    """A copy of a bilby result or a DataFrame, with the three memory columns.
+
+    ``likelihood`` is any ``GravitationalWaveTransient``, marginalised or not, and is left as
+    it was. The work is spread over ``npool`` processes, or over any ``pool`` with a ``map``.
+    The record goes in the result's ``meta_data``, or in the DataFrame's ``attrs["record"]``.
+    """
+    frame = result if isinstance(result, pd.DataFrame) else getattr(result, "_posterior", None)
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError("add_memory needs a DataFrame, or a bilby result that has a posterior.")
+    if not (hasattr(likelihood, "interferometers") and hasattr(likelihood, "waveform_generator")):
+        raise InputError(
+            "add_memory needs a likelihood with interferometers and a waveform generator, "
+            f"not {type(likelihood).__name__}."
+        )
+    if not isinstance(npool, int | np.integer) or npool < 1:
+        raise InputError(f"npool must be a whole number of 1 or more, not {npool!r}.")
+    try:
+        with quiet_bilby():
+            columns, record = _reweight(frame, likelihood, npool, pool, progress)
+    except InputError as error:
+        raise InputError(f"{getattr(result, 'label', 'the result')}: {error}") from error
+
+    frame = frame.assign(**columns)
+    if isinstance(result, pd.DataFrame):
+        frame.attrs.update(record=record, proven=record["proof"]["proven"])
+        return frame
+    copied = copy.copy(result)
+    copied.posterior = frame
+    copied.meta_data = {**(result.meta_data or {}), RECORD_KEY: json.dumps(record)}
+    return copied
+
+
+def _reweight(
+    frame: pd.DataFrame, likelihood: Any, npool: int, pool: Any, progress: bool
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    check_sample_count(len(frame))
+    generator = likelihood.waveform_generator
+    frame = _own_conversion_applied(frame, generator)
+    posterior = Posterior([c for c in frame.columns if isinstance(c, str)], frame.__getitem__)
+    # Reading an interferometer's strain or PSD changes its caches.
+    interferometers = copy.deepcopy(list(likelihood.interferometers))
+    placeholders = {
+        "time": float(interferometers[0].strain_data.start_time),
+        "phase": 0.0,
+        "distance": getattr(likelihood, "_ref_dist", None),
+        "calibration": None,
+    }
+    marginalized = [n for n in MARGINALIZATIONS if getattr(likelihood, f"{n}_marginalization", 0)]
+    check_drawn_back(posterior, {name: placeholders[name] for name in marginalized})
+
+    detectors = [
+        Detector(
+            interferometer,
+            Curves("recalib_index", likelihood.calibration_draws[interferometer.name])
+            if "calibration" in marginalized
+            else model_calibration(interferometer, posterior.columns),
+        )
+        for interferometer in interferometers
+    ]
+    samples = sample_parameters(
+        posterior,
+        parameter_names(generator, detectors),
+        getattr(likelihood, "reference_frame", "sky"),
+        getattr(likelihood, "time_reference", "geocent"),
+    )
+    plain = PlainLikelihood(generator, detectors, samples)
+    _check_response(plain, interferometers)
+    title = "memory" if progress else None
+    results = evaluate(plain.evaluator, plain.samples, npool=npool, pool=pool, title=title)
+
+    is_approximate = bool(APPROXIMATE_LIKELIHOOD.search(type(likelihood).__name__))
+    names = [detector.name for detector in detectors]
+    evidence = Evidence(posterior, names, bool(marginalized), is_approximate)
+    proof = evidence.prove(split_results(results)[0], detectors)
+    columns, record = plain.finish(results, proof)
+    if not evidence:
+        record["proof"]["proven"] = None
+    elif not proof.holds():
+        reasons = " ".join(f"Here {describe(failure)}" for failure in proof.failures())
+        warnings.warn(f"The samples were not drawn with this likelihood. {reasons}", stacklevel=3)
+    return columns, record
+
+
+def _own_conversion_applied(frame: pd.DataFrame, generator: Any) -> pd.DataFrame:
+    """A conversion that is not bilby's may need any column, and may take only one row."""
+    convert = generator.parameter_conversion
+    if getattr(convert, "__module__", None) == bilby.gw.conversion.__name__:
+        return frame
+    rows = (dict(zip(frame.columns, row, strict=True)) for row in frame.itertuples(index=False))
+    names = sorted(generator.source_parameter_keys)
+    converted = [[row.get(name, np.nan) for name in names] for row, _ in map(convert, rows)]
+    return frame.assign(**dict(zip(names, np.array(converted, dtype=float).T, strict=True)))
+
+
+def _check_response(plain: PlainLikelihood, interferometers: Sequence[Any]) -> None:
+    """Refuse a subclass of Interferometer whose response is not the one that we apply."""
+    for row in np.flatnonzero(np.isfinite(plain.samples).all(axis=1))[:1]:
+        parameters = plain.parameters(row)
+        for detector, interferometer in zip(plain.detectors, interferometers, strict=True):
+            flat = np.ones(len(interferometer.frequency_array), dtype=complex)
+            wave = {"plus": flat, "cross": 1j * flat}
+            theirs = interferometer.get_detector_response(wave, parameters)
+            theirs = theirs[interferometer.frequency_mask] * detector.whitening
+            if "recalib_index" in parameters and detector.calibration is not None:
+                theirs *= detector.calibration.factor(parameters)
+            (ours,) = detector.whitened(parameters, wave)
+            if np.linalg.norm(ours - theirs) > 1e-6 * np.linalg.norm(theirs):
+                raise InputError(
+                    f"{detector.name} has a response of its own, which is not supported."
+                )

@@ -1,0 +1,122 @@
+"""A likelihood ready for its samples, whether it was rebuilt from a file or given."""
+
+import hashlib
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.amplitude import amplitude_columns
+from ..core.errors import InputError
+from ..waveform.memory import MemoryWaveform
+from .detector import Detector
+from .evaluate import Evaluator, split_results
+from .generator import Generator, over_whole_band
+from .proof import Proof, score_and_precision_of
+from .record import make_record, package_versions
+
+MAX_SAMPLES = 5_000_000
+
+
+@contextmanager
+def quiet_bilby() -> Iterator[None]:
+    """Keep bilby's notes on each object that we build out of the output."""
+    logger = logging.getLogger("bilby")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+def check_sample_count(count: int) -> None:
+    if count == 0:
+        raise InputError("its posterior has no samples.")
+    if count > MAX_SAMPLES:
+        raise InputError(
+            f"it has {count:,} samples, and the limit is {MAX_SAMPLES:,}. Use --max-samples."
+        )
+
+
+def parameter_names(generator: Generator, detectors: Sequence[Detector]) -> list[str]:
+    """The columns that the waveform and the calibration need."""
+    if "memory_amplitude" in generator.source_parameter_keys:
+        raise InputError("its source model already has memory. Reweighting needs a run without.")
+    calibrations = [d.calibration for d in detectors if d.calibration is not None]
+    # Arguments override parameters in bilby's generator.
+    source = set(generator.source_parameter_keys) - set(generator.waveform_arguments)
+    return [*source, *(name for calibration in calibrations for name in calibration.columns)]
+
+
+class PlainLikelihood:
+    """Sky frame, geocentre time, the full frequency grid, and nothing marginalised."""
+
+    def __init__(self, generator: Generator, detectors: Sequence[Detector], samples: pd.DataFrame):
+        self.generator = over_whole_band(generator, detectors)
+        self.detectors = detectors
+        self.waveform = MemoryWaveform(self.generator)
+        self.evaluator = Evaluator(self.waveform, detectors, list(samples.columns))
+        self.samples = samples.to_numpy(dtype=float)
+
+    def parameters(self, row: int) -> dict[str, float]:
+        return dict(zip(self.evaluator.names, self.samples[row].tolist(), strict=True))
+
+    def settings(self) -> dict[str, Any]:
+        arguments = self.generator.waveform_arguments
+        return {
+            "duration": self.generator.duration,
+            "sampling_frequency": self.generator.sampling_frequency,
+            "waveform_arguments": {
+                key: value
+                for key, value in arguments.items()
+                if key == "mode_array" or not isinstance(value, np.ndarray | list)
+            },
+            "detectors": {
+                detector.name: {
+                    "start_time": detector.start_time,
+                    "minimum_frequency": detector.frequencies[0],
+                    "maximum_frequency": detector.frequencies[-1],
+                    "window_factor": detector.window_factor,
+                    "calibration": detector.calibration and detector.calibration.description,
+                }
+                for detector in self.detectors
+            },
+        }
+
+    def key(self) -> str:
+        """A digest of all that the results depend on, so that stale ones are never resumed."""
+        digest = hashlib.sha256(repr((package_versions(), self.evaluator.names)).encode())
+        digest.update(repr(self.settings()["waveform_arguments"]).encode())
+        digest.update(np.ascontiguousarray(self.samples).data)
+        usable = np.flatnonzero(np.isfinite(self.samples).all(axis=1))[:1]
+        for detector in self.detectors:
+            arrays = [detector.whitened_data, detector.whitening / detector.whitening.max()]
+            if detector.calibration is not None:
+                arrays += [detector.calibration.factor(self.parameters(row)) for row in usable]
+            digest.update(
+                f"{detector.name} {detector.start_time} {detector.whitening.max():.6e}".encode()
+            )
+            for array in arrays:
+                # Single precision hides the rounding in which a cluster's machines differ.
+                digest.update(array.astype(np.complex64).tobytes())
+        return digest.hexdigest()[:24]
+
+    def finish(
+        self, results: np.ndarray, proof: Proof, **parts: Any
+    ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """The three columns and their record."""
+        products, start_errors = split_results(results)
+        columns = amplitude_columns(*score_and_precision_of(products, self.detectors, proof.window))
+        waveform = self.waveform.record(self.parameters(int(np.argmax(~np.isnan(start_errors)))))
+        record = make_record(
+            columns,
+            settings=self.settings(),
+            waveform={**waveform, "start_error": np.nanmax(start_errors)},
+            proof=proof.record(),
+            **parts,
+        )
+        return columns, record
