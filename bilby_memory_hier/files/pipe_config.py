@@ -29,7 +29,9 @@ class PipeConfig:
         try:
             self._settings = BilbyConfigFileParser().parse(lines)[0]
         except (ConfigFileParserException, BilbyPipeError, ValueError) as error:
-            raise InputError(f"{path} is not a gwpopulation_pipe INI: {error}") from error
+            # The parser's line numbers leave out empty lines.
+            cause = re.sub(r" \d+ in stream", "", str(error))
+            raise InputError(f"{path} is not a gwpopulation_pipe INI: {cause}") from error
         except IndexError as error:
             raise InputError(f"{path} opens a {{ that it never closes.") from error
         for key in self._settings:
@@ -44,9 +46,9 @@ class PipeConfig:
         return str(self.value(key)).lower() == "true"
 
     def items(self, key: str) -> list[str]:
-        value = self._settings.get(key, [])
-        entries = map(strip_quotes, value if isinstance(value, list) else [value])
-        return [entry for entry in entries if entry not in ("None", "")]
+        text = self.value(key) or ""
+        entries = text[1:-1].split(",") if text.startswith("[") else [text]
+        return [entry for entry in map(str.strip, entries) if entry not in ("None", "")]
 
     def mapping(self, key: str) -> dict[str, str]:
         """A setting such as ``{O3: events/*.h5, O4: more/*.h5}``."""
@@ -78,7 +80,8 @@ class PipeConfig:
     def with_value(self, key: str, value: str) -> "PipeConfig":
         """A copy with one setting replaced, and every other line and comment kept."""
         name = key.replace("-", "[-_]")
-        old = re.compile(rf"^([ \t]*{name}[ \t]*[=: \t][ \t]*)(['\"]?\{{[^}}]*\}}['\"]?|\S+)", re.M)
+        braces, to_comment = r"""['"]?\{[^}]*\}['"]?""", r"[^#\n]*?(?=\s+;|\s*#|\s*$)"
+        old = re.compile(rf"^([ \t]*{name}[^\S\n]*[=:\s][^\S\n]*)({braces}|{to_comment})", re.M)
         changed = PipeConfig(self.path, old.sub(lambda found: found[1] + value, self.text, count=1))
         if changed._settings != self._settings | {key: value}:
             raise InputError(f"{self.path}: cannot change {key}. Put it on one line of its own.")
@@ -121,8 +124,12 @@ def with_uniform_priors(path: Path, ranges: Mapping[str, tuple[float, float]]) -
 
 
 def _prior_lines(path: Path) -> list[str]:
-    # bilby takes a comment that is indented, or a line of spaces, for a prior.
-    lines = [line.strip() for line in read_text(path).rstrip().split("\n")]
+    """The lines, without the odd spaces and trailing comments on which bilby fails."""
+    text = read_text(path).rstrip()
+    if not text:
+        raise InputError(f"{path} is empty.")
+    lines = [re.sub(r"\s", " ", line).strip() for line in text.split("\n")]
+    lines = [re.sub(r"""(?<=[)\d]) *#[^'"]*$""", "", line) for line in lines]
     for number, line in enumerate(lines, start=1):
         if line and not line.startswith("#") and _prior_name(line) is None:
             raise InputError(
@@ -132,7 +139,7 @@ def _prior_lines(path: Path) -> list[str]:
 
 
 def _prior_name(line: str) -> str | None:
-    found = re.match(r"(\w+) *=\s*\S", line)
+    found = re.match(r"""(\w+) *= *[^ '"]""", line)
     return found[1] if found else None
 
 

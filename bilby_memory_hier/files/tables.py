@@ -14,6 +14,7 @@ from ..core.errors import InputError
 MAX_BYTES = 2**31
 _MAX_TITLE_LINES = 1000
 _MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "none", "null", "--"}
+_SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 
 
 def read_text(path: Path) -> str:
@@ -40,17 +41,18 @@ class Table:
             header = line.lstrip("#% ")
             self._separator = next((mark for mark in "\t;,|" if mark in header), " ")
             self.columns = [_name(cell) for cell in self._cells(header.strip(" "), padded=True)]
-            # A title may mention a column too, but no rows of its width follow it.
-            if any(name in expected for name in self.columns) and self._heads(lines[number:]):
+            # A title may mention a column too, but no row of data follows it.
+            if any(name in expected for name in self.columns) and (
+                row := self._first_row(lines[number:])
+            ):
+                if line[0] == self._separator == " " and len(row) == len(self.columns) + 1:
+                    self.columns.insert(0, "")  # pandas' index, whose name is empty
                 self._keep_rows(lines[number:], first=number + 1)
                 return
         raise InputError(
             f"{path} has no header line with a column {' or '.join(list(expected)[:2])} "
             f"and rows below it. {advice}"
         )
-
-    def __len__(self) -> int:
-        return len(self._rows)
 
     def read(self, names: Iterable[str]) -> pd.DataFrame:
         """These columns as numbers, indexed by line. An empty cell is NaN."""
@@ -100,13 +102,13 @@ class Table:
         with_gaps = line.split(" ")
         return with_gaps if len(with_gaps) == len(self.columns) else cells
 
-    def _heads(self, below: list[str]) -> bool:
+    def _first_row(self, below: list[str]) -> list[str]:
+        """The cells of the next row, if it holds data."""
         rows = (line for line in below if not _is_remark(line) and line.strip(" \t;,|-:="))
         cells = self._cells(next(rows, ""))
         names = set(self.columns) - {""}
-        return any(re.search(r"\d|nan", cell, re.I) for cell in cells) and not (
-            names & {_name(cell) for cell in cells}
-        )
+        fits = len(cells) == len(self.columns) or any(re.match(r"\W*\d", cell) for cell in cells)
+        return cells if fits and names.isdisjoint(map(_name, cells)) else []
 
     def _keep_rows(self, lines: list[str], first: int) -> None:
         """Give every row the header's width, so that no value can shift to another column."""
@@ -130,6 +132,11 @@ class Table:
                 line = mark.join(_quoted(cell.strip(), mark) for cell in cells[:width])
             self._rows.append(line)
             self._lines.append(number)
+
+    @property
+    def lines(self) -> list[int]:
+        """The number in the file of each row's line."""
+        return self._lines
 
     def blank_lines(self) -> list[int]:
         """The lines whose cells are all empty."""
@@ -159,7 +166,9 @@ def _name(cell: str) -> str:
 
 
 def _is_remark(line: str) -> bool:
-    return not line or line.lstrip(" ").startswith(("#", "%")) and not line.startswith("#N/A")
+    if not line.lstrip(" ").startswith(("#", "%")):
+        return not line
+    return not _SPREADSHEET_ERROR.match(line)
 
 
 def _quoted(cell: str, mark: str) -> str:

@@ -71,7 +71,7 @@ def load_catalog(
     wanted = None if events is None else NameList("--events", events)
     ignored = NameList("--ignore", ignore)
     rates = None if far_table is None else FalseAlarmRates(Path(far_table))
-    catalog, identities = Catalog(), []
+    catalog, identities, withheld = Catalog(), [], []
     if rates:
         catalog.cuts.update(far_table=str(far_table), far_threshold=far_threshold)
 
@@ -101,6 +101,8 @@ def load_catalog(
         frame = event_frame(chosen, memory, analyses, population, assumed)
         frame.attrs.update(name=name, time=time)
         catalog.posteriors.append(frame)
+        if "prior_problem" in frame.attrs and any("mass" in each for each in chosen.columns):
+            withheld.append(frame.attrs["prior_problem"])
         for other in others if alternatives else ():
             try:
                 frame = event_frame(other, memory_columns(other), analyses, False, assumed)
@@ -116,7 +118,11 @@ def load_catalog(
         reasons = dict.fromkeys(entry["reason"] for entry in catalog.left_out)
         raise InputError(f"every event was left out: {'; '.join(list(reasons)[:3])}.")
     check_distinct(identities)
-    _note_withheld_variables(catalog)
+    if withheld:
+        catalog.note(
+            f"{len(withheld)} of {len(identities)} events have only the memory columns, which is "
+            f"enough for the memory-only fit. {withheld[0]}"
+        )
     return catalog
 
 
@@ -136,13 +142,3 @@ def expand_files(files: Files, suffixes: Sequence[str] = _SUFFIXES) -> list[Path
     if not paths:
         raise InputError("no files were given.")
     return paths
-
-
-def _note_withheld_variables(catalog: Catalog) -> None:
-    problems = [frame.attrs.get("prior_problem") for frame in catalog.posteriors]
-    known = [problem for problem in problems if problem]
-    if known:
-        catalog.note(
-            f"{len(known)} of {len(problems)} events have only the memory columns, which is "
-            f"enough for the memory-only fit. {known[0]}"
-        )

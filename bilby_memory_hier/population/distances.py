@@ -7,7 +7,7 @@ import numpy as np
 
 from .prior_text import Call
 
-DEFAULT_COSMOLOGY = "Planck15"
+# The first is bilby's default.
 NAMED_COSMOLOGIES = ("Planck15", "Planck15_LAL", "Planck18", "Planck13", "WMAP9", "WMAP7", "WMAP5")
 
 _LOG_REDSHIFTS = np.linspace(np.log(1e-7), np.log(1e3), 20_001)
@@ -38,27 +38,25 @@ class Distances:
 
 def distances(cosmology: object) -> Distances | None:
     """The table for a name or a ``repr``; None unless it is a flat Lambda-CDM cosmology."""
-    if cosmology is None:
-        return _tabulate(DEFAULT_COSMOLOGY)
     if isinstance(cosmology, str):
         names = [name for name in NAMED_COSMOLOGIES if name.lower() == cosmology.lower()]
-        return _tabulate(names[0]) if names else None
+        return tabulate(names[0]) if names else None
     if not isinstance(cosmology, Call) or cosmology.kind not in ("FlatLambdaCDM", "LambdaCDM"):
         return None
     arguments = cosmology.arguments
     if arguments.get("name") in NAMED_COSMOLOGIES:
-        return _tabulate(arguments["name"])
+        return tabulate(arguments["name"])
     try:
         hubble, matter = float(arguments["H0"]), float(arguments["Om0"])
         curvature = 1 - matter - float(arguments.get("Ode0", 1 - matter))
     except (KeyError, TypeError, ValueError):
         return None
     is_flat = abs(curvature) < 2e-3 and hubble > 0 and 0 <= matter <= 1
-    return _tabulate((hubble, matter)) if is_flat else None
+    return tabulate((hubble, matter)) if is_flat else None
 
 
 @cache
-def _tabulate(cosmology: str | tuple[float, float]) -> Distances:
+def tabulate(cosmology: str | tuple[float, float]) -> Distances:
     # astropy, as in bilby: wcosmo leaves out radiation, and follows gwpopulation's backend.
     import astropy.cosmology
 

@@ -1,5 +1,6 @@
 """One event's file, a result or a table, as DataFrames."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -24,15 +25,20 @@ class TableAnalysis(Analysis):
         self.path = path
         self._table = Table(path, (MEAN, STD), REWEIGHT_ADVICE)
         self._blank = self._table.blank_lines()
-        if set(self.columns) <= set(COLUMNS):
-            # With no other column, a row of empty cells is how pandas writes a failed sample.
-            if len(self._blank) > MAX_FAILED_FRACTION * len(self._table):
+        # With no other column, a row of empty cells is how pandas writes a failed sample.
+        # A spreadsheet leaves such rows too, but only below the data.
+        lines, blank = self._table.lines, self._blank
+        if blank and set(self.columns) <= set(COLUMNS):
+            if blank == lines[-len(blank) :]:
+                print(f"{path}: skipping the empty rows from line {blank[0]}", file=sys.stderr)
+            elif len(blank) > MAX_FAILED_FRACTION * len(lines):
                 raise InputError(
-                    f"{path}: {len(self._blank)} of {len(self._table)} rows have only empty cells, "
-                    f"from line {self._blank[0]}. They count as failed (NaN) samples, of which "
+                    f"{path}: {len(blank)} of {len(lines)} rows have only empty cells, from line "
+                    f"{blank[0]}. They count as failed (NaN) samples, of which "
                     f"{MAX_FAILED_FRACTION:.0%} are allowed. Delete them if they are not samples."
                 )
-            self._blank = []
+            else:
+                self._blank = []
         for name in {"weight", "weights"}.intersection(self.columns):
             if self.read([name])[name].nunique() > 1:
                 raise InputError(
@@ -46,7 +52,7 @@ class TableAnalysis(Analysis):
 
     @property
     def size(self) -> int:
-        return len(self._table) - len(self._blank)
+        return len(self._table.lines) - len(self._blank)
 
     @property
     def priors(self) -> dict[str, str]:

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from ..core.columns import SOURCE_COLUMNS
 from ..core.errors import InputError
 from ..files.injections import InjectionFile
 from .catalog import Catalog, Files, expand_files
 from .event_names import named_span, time_fits_name
 from .injection_layout import SEMIANALYTIC_SNR, Detection, Draws
 from .observing_runs import Coverage, Span, overlap, whole_runs
-from .variables import VARIABLES, check_values
+from .variables import check_values
 
-_ARRAYS = (*VARIABLES, "prior")
+_ARRAYS = (*SOURCE_COLUMNS, "prior")
 _MOST_OVERLAP_SECONDS = 86400
 
 

@@ -9,12 +9,12 @@ from array_api_compat import is_cupy_array, is_jax_array
 
 from ..core.amplitude import MEAN, STD, score_and_precision
 from ..core.arrays import Array, namespace
+from ..core.columns import SOURCE_COLUMNS
 from ..core.errors import InputError
 from ..files.analyses import Analysis
 from .catalog import expand_files
 from .event_files import memory_columns, open_event
 from .labels import REWEIGHT_ADVICE, is_reweighted
-from .variables import VARIABLES
 
 # gwpopulation_pipe's names for columns, where they are not the files' own.
 PIPE_COLUMNS = {
@@ -34,7 +34,9 @@ class MemoryJoin:
         self, files: str | Sequence[str], labels: Sequence[str], columns: Mapping[str, str] | None
     ):
         self._files, self._labels = files, [labels] if isinstance(labels, str) else labels
-        self._columns = dict(columns or {name: PIPE_COLUMNS.get(name, name) for name in VARIABLES})
+        self._columns = dict(
+            columns or {name: PIPE_COLUMNS.get(name, name) for name in SOURCE_COLUMNS}
+        )
         self._arrays: dict[str, Array] = {}
         self._keys: Keys = {}
         self._on_host = self._on_device = np.empty(0)

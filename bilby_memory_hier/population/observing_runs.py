@@ -20,6 +20,8 @@ RUNS: dict[str, Span] = {
 }
 
 _HOUR = 3600
+# Anything later is a placeholder, and not a GPS time.
+_LATEST = 1e10
 # Shorter than the month between O3a and O3b.
 _LONGEST_GAP_HOURS = 14 * 24
 # A few injections spill over the end of a run. They do not stand for the next one.
@@ -34,7 +36,7 @@ class Coverage:
     _named: set[str] = field(default_factory=set)
 
     def add_times(self, times: np.ndarray) -> None:
-        hours = times[np.isfinite(times) & (times > 0)] // _HOUR
+        hours = times[(times > 0) & (times < _LATEST)] // _HOUR
         self._hours.update(np.unique(hours).astype(int).tolist())
 
     def add_names(self, names: Iterable[str]) -> None:
@@ -48,7 +50,7 @@ class Coverage:
             return [span for run, span in RUNS.items() if run in self._named]
         hours = np.array(sorted(self._hours))
         pieces = np.split(hours, np.flatnonzero(np.diff(hours) > _LONGEST_GAP_HOURS) + 1)
-        return [(piece[0] * _HOUR, (piece[-1] + 1) * _HOUR) for piece in pieces]
+        return [(int(piece[0]) * _HOUR, int(piece[-1] + 1) * _HOUR) for piece in pieces]
 
 
 def whole_runs(stretches: list[Span]) -> dict[str, Span]:

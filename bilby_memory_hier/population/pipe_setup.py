@@ -4,6 +4,7 @@ import glob
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from ..core.errors import InputError
 from ..files.atomic import check_writable, replacing
 from ..files.pipe_config import PipeConfig, path_for_pipe, prior_names, with_uniform_priors
 from .bounds import MemoryBounds
-from .event_files import TableAnalysis
+from .event_files import TableAnalysis, open_event
 from .memory_join import pipe_analysis
 from .pipe_events import (
     PipeEvent,
@@ -22,6 +23,13 @@ from .pipe_events import (
     export_event,
     matching_columns,
 )
+from .prior_choices import PRIOR_CHOICES
+from .sampling_prior import contradicted
+
+_OLD_PRIOR_NAMES = {
+    "flat-detector": "flat-detector-components",
+    "chirp-mass": "flat-detector-chirp-mass-ratio",
+}
 
 
 def configure_pipe(
@@ -63,6 +71,7 @@ def configure_pipe(
     columns = matching_columns(config, events)
     _check_formats(config, events, export)
     check_events(events, columns)
+    _compare_sampling_priors(config, events, say)
     if export is not None:
         changed, events = _export(changed, events, export, overwrite)
 
@@ -150,6 +159,27 @@ def _check_formats(config: PipeConfig, events: list[PipeEvent], export: Path | N
             "named .h5 or .hdf5. Give --export FOLDER to write copies that it reads:\n  "
             + "\n  ".join(unreadable)
         )
+
+
+def _compare_sampling_priors(config: PipeConfig, events: list[PipeEvent], say: Say) -> None:
+    """The pipe divides every event by one prior, that of the last entry of ``sample-regex``."""
+    choices = {}
+    for part, known in PRIOR_CHOICES.items():
+        text = config.value(f"{part}-prior") or next(iter(known))
+        if "{" in text:
+            last = list(config.mapping("sample-regex"))[-1]
+            text = config.mapping(f"{part}-prior").get(last, "")
+        choice = _OLD_PRIOR_NAMES.get(text.lower(), text.lower())
+        if choice in known:
+            choices[part] = choice
+    for event in events:
+        # An event without spins or masses has no prior here to compare.
+        with suppress(InputError):
+            for part in contradicted(event.analysis, open_event(event.analysis.path), choices):
+                say(
+                    f"Warning: the pipe will assume {part}-prior = {choices[part]} for "
+                    f"{event.analysis.name}, which records another prior."
+                )
 
 
 def _export(

@@ -1,4 +1,4 @@
-"""The sampling priors that a user can name. The names are gwpopulation_pipe's."""
+"""The sampling priors that a user can name. As in gwpopulation_pipe, whose defaults are first."""
 
 from typing import Any
 

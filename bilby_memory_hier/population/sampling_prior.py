@@ -1,7 +1,8 @@
 """Each event's sampling prior, from its own file, and from the user only where that is silent."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from ..core.errors import InputError
 from ..files.analyses import Analysis
-from .distances import NAMED_COSMOLOGIES, Distances, distances
+from .distances import NAMED_COSMOLOGIES, Distances, distances, tabulate
 from .prior_choices import PRIOR_CHOICES
 from .prior_densities import UnknownPrior, Variables, distance_density, mass_density, spin_density
 from .prior_text import Call, parse_call, split_prior_dict
@@ -23,7 +24,8 @@ _FACTORS: dict[str, Callable[..., np.ndarray]] = {
 # What PESummary's `reweighting` entry leaves as the distance prior.
 _REWEIGHTED_TO = {"uniform_in_comoving_volume": "comoving", "uniform_in_volume": "euclidean"}
 _RELEVANT = re.compile(r"mass|luminosity_distance|redshift|^a_[12]$|tilt_[12]$")
-_COSMOLOGY_TOLERANCE = 0.01
+# Planck's cosmologies differ from each other by less than this fraction.
+_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -58,16 +60,12 @@ def with_sampling_prior(
     if given and "redshift" not in samples:
         raise InputError(f"{where} has a column prior, which is a density in redshift. Add that.")
     cosmology = None if given else _cosmology(analysis, samples)
-    redshift = distance_columns.get("redshift")
-    if redshift is None:
-        assert cosmology is not None
-        redshift = cosmology.redshift(distance_columns["luminosity_distance"])
-    elif not given and "mass_1" in samples and not _frame_is_known(analysis, samples):
+    if not given and not _frame_is_known(analysis, samples):
         raise InputError(
             f"{where} does not say in which frame mass_1 is. Name the column mass_1_source or "
             "mass_1_detector, or add a column prior, with which it is the source frame."
         )
-    variables = population_variables(samples, redshift, mass_1_is_source=bool(given))
+    variables = population_variables(samples, _redshift(samples, cosmology), bool(given))
     check_values(variables, where)
     if cosmology is None:
         prior, origin = samples["prior"].to_numpy(dtype=float), "the file's prior column"
@@ -78,10 +76,37 @@ def with_sampling_prior(
     return variables | {"prior": prior}, origin
 
 
+def contradicted(
+    analysis: Analysis, siblings: Sequence[Analysis], choices: Mapping[str, str]
+) -> list[str]:
+    """The parts of the prior, such as ``mass``, on which the file disagrees with ``choices``."""
+    samples = analysis.read(columns_needed(analysis.columns, analysis.name))
+    cosmology = _cosmology(analysis, samples)
+    variables = population_variables(samples, _redshift(samples, cosmology), False)
+    parts = []
+    for part, choice in choices.items():
+        with suppress(UnknownPrior):
+            recorded = _recorded(part, analysis, siblings, variables, cosmology)
+            if _differ(recorded, _FACTORS[part](_chosen(part, choice), variables, cosmology)):
+                parts.append(part)
+    return parts
+
+
+def _differ(first: np.ndarray, second: np.ndarray) -> bool:
+    return bool(np.ptp(np.log(first / second)) > _TOLERANCE)
+
+
+def _redshift(samples: pd.DataFrame, cosmology: Distances | None) -> np.ndarray:
+    if cosmology is None or "redshift" in samples:
+        return samples["redshift"].to_numpy(dtype=float)
+    return cosmology.redshift(samples["luminosity_distance"].to_numpy(dtype=float))
+
+
 def _frame_is_known(analysis: Analysis, samples: pd.DataFrame) -> bool:
     """bilby's ``mass_1`` is in the detector frame, gwpopulation's is not, and a table is either."""
     named = "mass_1_source" in samples or "mass_1_detector" in samples
-    return named or bool(analysis.label or analysis.priors)
+    in_doubt = "mass_1" in samples and "redshift" in samples and not named
+    return not in_doubt or bool(analysis.label or analysis.priors)
 
 
 def _density(
@@ -136,7 +161,7 @@ def _recorded(
                 "GWTC-2.1 and GWTC-3 record a Euclidean distance prior in both their cosmo "
                 "(comoving) and nocosmo (euclidean) files, and this file's name says neither"
             )
-    if any(np.ptp(np.log(density / densities[0])) > 0.01 for density in densities[1:]):
+    if any(_differ(density, densities[0]) for density in densities[1:]):
         raise UnknownPrior(f"it mixes labels whose {part} priors differ")
     return densities[0]
 
@@ -182,10 +207,8 @@ def _name_words(analysis: Analysis) -> list[str]:
 
 def _cosmology(analysis: Analysis, samples: pd.DataFrame) -> Distances:
     """The cosmology that turned the file's distances into its redshifts, or that is to."""
-    default = distances(None)
-    assert default is not None
     if "redshift" not in samples or "luminosity_distance" not in samples:
-        return default
+        return tabulate(NAMED_COSMOLOGIES[0])
     redshift, distance = (samples[n].to_numpy()[:200] for n in ("redshift", "luminosity_distance"))
     prior = _priors(analysis).get("luminosity_distance")
     declared = [prior.arguments.get("cosmology")] if prior else []
@@ -194,7 +217,7 @@ def _cosmology(analysis: Analysis, samples: pd.DataFrame) -> Distances:
         return float(np.median(np.abs(table.luminosity_distance(redshift) / distance - 1)))
 
     best = min(filter(None, map(distances, [*declared, *NAMED_COSMOLOGIES])), key=mismatch)
-    if mismatch(best) > _COSMOLOGY_TOLERANCE:
+    if mismatch(best) > _TOLERANCE:
         raise InputError(
             f"{analysis.name}: its redshifts and distances fit no known cosmology (the nearest "
             f"is {mismatch(best):.0%} off). Give a table without one of the two columns, for "

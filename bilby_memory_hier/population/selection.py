@@ -5,14 +5,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from ..core.errors import InputError
 from ..files.injections import SECONDS_PER_YEAR
 from ..files.tables import Table
 from .event_names import catalog_name, may_be_same, time_fits_name
 
-_NAME_COLUMNS = ("name", "event", "commonname", "common_name", "gw_name", "event_name", "id")
-_PER_YEAR = ("", "_yr", "_1_yr", "_yr_1", "_per_yr", "_year", "_1_year", "_per_year", "_yr_¹")
+_NAME_COLUMNS = ("name", "event", "commonname", "common_name", "gw_name", "event_name")
+_PER_YEAR = ("", "_yr", "_1_yr", "_yr_1", "_per_yr", "_year", "_1_year", "_per_year")
 _RATE_COLUMNS = {
     f"{rate}{unit}": scale
     for units, scale in ((_PER_YEAR, 1.0), (("_hz",), SECONDS_PER_YEAR))
@@ -62,6 +63,18 @@ class NameList:
                 )
 
 
+class _Row(NamedTuple):
+    name: str
+    rate: float
+    version: float
+    time: float
+
+    def is_at(self, event: str, time: float | None) -> bool | None:
+        """Whether the time of the short-named one fits the full name; None if it has no time."""
+        full, moment = (event, self.time) if len(event) > len(self.name) else (self.name, time)
+        return time_fits_name(full, moment) if moment else None
+
+
 class FalseAlarmRates:
     """A table of event names and false-alarm rates per year, such as GWOSC's event list."""
 
@@ -81,24 +94,31 @@ class FalseAlarmRates:
             line = values.idxmin()
             raise InputError(f"{path}, line {line}: {rate} is {values[line]}, which is negative.")
         rates = values * _RATE_COLUMNS[rate] if rate in _RATE_COLUMNS else 1 / values
-        versions = table.read(["version"])["version"] if "version" in table.columns else 0 * rates
+        versions, times = (
+            table.read([name])[name].fillna(0) if name in table.columns else [0] * len(rates)
+            for name in ("version", "gps")
+        )
         self._rows = defaultdict(list)
-        for name, value, version in zip(cells[names[0]], rates, versions.fillna(0), strict=True):
-            if not math.isnan(value):
-                self._rows[_day(name)].append((catalog_name(name) or name, version, value))
+        for name, *values in zip(cells[names[0]], rates, versions, times, strict=True):
+            if not math.isnan(values[0]):
+                self._rows[_day(name)].append(_Row(catalog_name(name) or name, *values))
 
     def of(self, event: str, time: float | None, threshold: float) -> float:
         """The event's rate in its latest version."""
-        rows = [row for row in self._rows.get(_day(event), ()) if may_be_same(row[0], event)]
-        exact = [row for row in rows if row[0].lower() == event.lower()]
-        rows = exact or [row for row in rows if time_fits_name(row[0], time)] or rows
+        rows = [row for row in self._rows.get(_day(event), ()) if may_be_same(row.name, event)]
+        # Where a short name meets a full one, a time can show that they are two events.
+        time = time if time_fits_name(event, time) else None
+        exact = [row for row in rows if row.name.lower() == event.lower()]
+        verdicts = {row: row.is_at(event, time) for row in rows if row not in exact}
+        rows = exact + [row for row in verdicts if verdicts[row]]
+        rows = rows or [row for row in verdicts if verdicts[row] is None]
         if not rows:
             raise InputError(
                 f"{self.path} has no false-alarm rate for {event}. Add it, or leave the event "
                 "out with --ignore."
             )
-        latest = {name: max(row[1] for row in rows if row[0] == name) for name, _, _ in rows}
-        rates = sorted(rate for name, version, rate in rows if version == latest[name])
+        latest = max(row.version for row in rows)
+        rates = sorted(row.rate for row in rows if row.version == latest)
         if rates[0] < threshold <= rates[-1]:
             raise InputError(
                 f"{self.path} gives {event} rates of both {rates[0]:g} and {rates[-1]:g} per "

@@ -5,9 +5,8 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from ..core.columns import SOURCE_COLUMNS
 from ..core.errors import InputError
-
-VARIABLES = ("mass_1", "mass_ratio", "redshift", "a_1", "a_2", "cos_tilt_1", "cos_tilt_2")
 
 _ALTERNATIVES = {
     "mass_ratio": [("mass_ratio",), ("mass_1", "mass_2"), ("mass_1_source", "mass_2_source")],
@@ -38,7 +37,7 @@ def columns_needed(columns: Collection[str], where: str) -> list[str]:
 def population_variables(
     samples: pd.DataFrame, redshift: np.ndarray, mass_1_is_source: bool
 ) -> dict[str, np.ndarray]:
-    """``VARIABLES``, with ``mass_1`` in the source frame."""
+    """``SOURCE_COLUMNS``, with ``mass_1`` in the source frame."""
     column = {name: samples[name].to_numpy(dtype=float) for name in samples}
     if "mass_ratio" in column:
         ratio = column["mass_ratio"]
@@ -54,13 +53,13 @@ def population_variables(
     else:
         mass = column["chirp_mass"] * (1 + ratio) ** 0.2 / ratio**0.6 / (1 + redshift)
     variables = {"mass_1": mass, "mass_ratio": ratio, "redshift": redshift}
-    for name in VARIABLES[3:]:
+    for name in SOURCE_COLUMNS[3:]:
         variables[name] = column[name] if name in column else np.cos(column[name[4:]])
     return variables
 
 
 def check_values(values: dict[str, np.ndarray], where: str, row: str = "sample") -> None:
-    """Refuse values of ``VARIABLES`` and ``prior`` that no binary can have."""
+    """Refuse values of ``SOURCE_COLUMNS`` and ``prior`` that no binary can have."""
     for name, column in values.items():
         if name.startswith("cos_"):
             valid, rule = np.abs(column) <= 1, "between -1 and 1"

@@ -1,0 +1,20 @@
+"""The paper's spin magnitudes, as gwpopulation_pipe needs them."""
+
+from ..core.arrays import Array
+from ..core.errors import InputError
+from .models import Dataset, GaussianSpins
+
+
+class PipeSpins(GaussianSpins):
+    """``GaussianSpins``, for a prior file that has ``amax = 1``.
+
+    The pipe looks for ``amax`` wherever it sees ``mu_chi`` and ``sigma_chi``, yet removes it from
+    the prior unless a model names it.
+    """
+
+    variable_names = [*GaussianSpins.variable_names, "amax"]
+
+    def ln_prob(self, dataset: Dataset, **parameters: Array) -> Array:
+        if isinstance(parameters["amax"], int | float) and parameters["amax"] != 1:
+            raise InputError("PipeSpins is a distribution on [0, 1]. Set amax = 1 in the prior.")
+        return super().ln_prob(dataset, **parameters)

@@ -1,0 +1,96 @@
+"""Small event files in the layouts of bilby and PESummary, with simulated samples."""
+
+import json
+from functools import cache
+
+import h5py
+import numpy as np
+import pandas as pd
+
+from bilby_memory_hier.core.amplitude import MEAN, STD
+
+LVK_PRIORS = {
+    "chirp_mass": "bilby.gw.prior.UniformInComponentsChirpMass(minimum=5, maximum=90, "
+    r"name='chirp_mass', latex_label='$\mathcal{M}$', unit=None)",
+    "mass_ratio": "bilby.gw.prior.UniformInComponentsMassRatio(minimum=0.05, maximum=1)",
+    "mass_1": "Constraint(minimum=1, maximum=1000)",
+    "luminosity_distance": "bilby.gw.prior.UniformSourceFrame(minimum=10.0, maximum=9000.0, "
+    "cosmology='Planck15_LAL', name='luminosity_distance', unit='Mpc')",
+    "a_1": "Uniform(minimum=0, maximum=0.99)",
+    "a_2": "Uniform(minimum=0, maximum=0.99)",
+    "tilt_1": "Sine(minimum=0, maximum=3.141592653589793)",
+    "tilt_2": "Sine(minimum=0, maximum=3.141592653589793)",
+}
+EUCLIDEAN_PRIORS = LVK_PRIORS | {"luminosity_distance": "PowerLaw(alpha=2, minimum=1, maximum=9e3)"}
+
+
+@cache
+def lal_cosmology():
+    from astropy.cosmology import FlatLambdaCDM
+
+    return FlatLambdaCDM(67.9, 0.3065)
+
+
+def samples(seed, size=200, time=None):
+    """One event's posterior, in bilby's columns."""
+    rng = np.random.default_rng(seed)
+    mass = rng.uniform(20, 40) * rng.lognormal(0, 0.05, size)
+    ratio = rng.uniform(0.6, 1, size)
+    redshift = rng.uniform(0.1, 0.4) * rng.lognormal(0, 0.1, size)
+    std = rng.uniform(1, 4, size)
+    columns = {
+        "mass_1_source": mass,
+        "mass_1": mass * (1 + redshift),
+        "mass_ratio": ratio,
+        "redshift": redshift,
+        "luminosity_distance": lal_cosmology().luminosity_distance(redshift).value,
+        **{f"a_{i}": rng.uniform(0, 0.9, size) for i in "12"},
+        **{f"cos_tilt_{i}": rng.uniform(-1, 1, size) for i in "12"},
+        MEAN: 1 + std * rng.normal(0, 0.7, size),
+        STD: std,
+    }
+    if time is not None:
+        columns["geocent_time"] = time + rng.normal(0, 0.005, size)
+    return pd.DataFrame(columns)
+
+
+def without_memory(frame):
+    return frame.drop(columns=[MEAN, STD])
+
+
+def write_summary(path, labels, priors=LVK_PRIORS, texts=None):
+    """A PESummary file. As in the releases, Mixed has no priors."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with h5py.File(path, "w") as file:
+        for label, frame in labels.items():
+            file[f"{label}/posterior_samples"] = frame.to_records(index=False)
+            own = {} if "Mixed" in label else priors.get(label, priors)
+            entries = {f"priors/analytic/{name}": text for name, text in own.items()}
+            for name, text in (entries | (texts or {})).items():
+                file[f"{label}/{name}"] = np.array([text.encode()])
+    return path
+
+
+def write_bilby(path, frame, priors=LVK_PRIORS, label="run"):
+    """A bilby result in HDF5."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with h5py.File(path, "w") as file:
+        file["label"] = label
+        file["priors"] = json.dumps(priors)
+        for name in frame:
+            file[f"posterior/{name}"] = frame[name].to_numpy()
+    return path
+
+
+def write_table(path, frame):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    frame.to_csv(path, sep="," if path.suffix == ".csv" else " ", index=False)
+    return path
+
+
+def plain_factor(frame, mean, width):
+    """F as a ratio of two Gaussians: N(mu | m, sigma^2 + s^2) / N(mu | 0, sigma^2)."""
+    mu, sigma = np.asarray(frame[MEAN]), np.asarray(frame[STD])
+    total = np.hypot(sigma, width)
+    factor = sigma / total * np.exp((mu / sigma) ** 2 / 2 - ((mu - mean) / total) ** 2 / 2)
+    return np.where(np.isnan(mu), 1.0, factor)

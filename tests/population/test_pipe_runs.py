@@ -1,0 +1,147 @@
+"""The stock gwpopulation_pipe, end to end, on the example configurations."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+
+from bilby_memory_hier.cli.configure import main as configure
+from bilby_memory_hier.core.amplitude import MEAN, STD
+from bilby_memory_hier.files.injections import write_injections
+from bilby_memory_hier.population.simulate import simulate_injections
+from tests.manual import ROOT
+from tests.population import event_builders as build
+
+pytest.importorskip("gwpopulation_pipe")
+pytestmark = pytest.mark.pipe
+
+NAMES = ["GW190412_053044", "GW190521_074359", "GW190630_185205"]
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "example_configs", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def injections(folder):
+    found = simulate_injections(1500)
+    write_injections(folder / "injections.hdf", found)
+    return found
+
+
+@pytest.fixture
+def events():
+    frames = [build.samples(seed, 150) for seed in range(len(NAMES))]
+    frames[0].loc[7, [MEAN, STD]] = np.nan
+    return frames
+
+
+def edit(path, **settings):
+    text = path.read_text()
+    for key, value in settings.items():
+        line = (
+            f"{key} = {value}" if path.suffix == ".prior" else f"{key.replace('_', '-')} = {value}"
+        )
+        text, count = re.subn(rf"(?m)^{line.split()[0]} = .*", line, text)
+        text += "" if count else f"{line}\n"
+    path.write_text(text)
+
+
+def run_pipe(ini, label):
+    """Every stage, and the posterior that the popsummary file holds."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "PWD": os.getcwd(), "USER": "test"}
+    for command in (["gwpopulation_pipe", ini], ["bash", "-e", f"{label}/submit/{label}.sh"]):
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[-4000:]
+    [summary] = Path(label, "result").glob("*_popsummary_result.h5")
+    with h5py.File(summary) as file:
+        assert list(file.attrs["events"]) == NAMES
+        names = list(file.attrs["hyperparameters"])
+        return pd.DataFrame(file["posterior/hyperparameter_samples"][()], columns=names)
+
+
+def direct_sums(point, events, injections, density):
+    """Each event's log likelihood under the pipe's default priors, and the log selection."""
+    logs = []
+    for frame in events:
+        event = {name: frame[name].to_numpy() for name in frame}
+        event["mass_1"], z = event["mass_1_source"], event["redshift"]
+        volume = 4 * np.pi * build.lal_cosmology().differential_comoving_volume(z).value
+        weights = density(event, point) / (volume * (1 + z) * event["mass_1"])
+        factor = build.plain_factor(frame, point["mu_memory"], point["sigma_memory"])
+        logs.append(np.log(np.mean(weights * factor)))
+    found = np.sum(density(injections, point) / injections["prior"])
+    return np.array(logs), np.log(found / injections["total_generated"])
+
+
+def power_laws(data, point):
+    from astropy.cosmology import FlatLambdaCDM
+
+    mass, ratio, z = data["mass_1"], data["mass_ratio"], data["redshift"]
+    slope, beta = 1 - point["alpha"], 1 + point["beta"]
+    masses = slope * mass ** (slope - 1) / (300**slope - 3**slope)
+    ratios = beta * ratio ** (beta - 1) / (1 - (3 / mass) ** beta)
+    grid = np.linspace(0, 2.3, 3000)
+    # Planck15 as gwpopulation has it, without radiation.
+    cosmology = FlatLambdaCDM(67.74, 0.3075)
+    rates = cosmology.differential_comoving_volume(grid).value * (1 + grid) ** (point["lamb"] - 1)
+    rates = np.interp(z, grid, rates, right=0) / np.trapezoid(rates, grid)
+    return masses * ratios * rates * (mass * ratio >= 3) * (mass <= 300)
+
+
+def test_the_smallest_change_on_numpy_with_dynesty(folder, events, injections):
+    for name, frame in zip(NAMES, events, strict=True):
+        labels = {"C01:IMRPhenomXPHM": frame, "C01:Mixed": build.without_memory(frame)}
+        build.write_summary(folder / "events" / f"{name}.h5", labels)
+    sampler = "{nlive: 40, sample: unif, bound: multi, dlogz: 1, seed: 1, check_point_plot: False}"
+    edit(folder / "smallest_change.ini", sampler_kwargs=sampler, plot=False, n_post_samples=20)
+    edit(folder / "smallest_change.prior", beta=1, lamb=2)
+
+    posterior = run_pipe("smallest_change.ini", "small")
+
+    assert posterior["mu_memory"].nunique() > 20
+    for _, point in posterior.iloc[:: len(posterior) // 8].iterrows():
+        logs, selection = direct_sums(point, events, injections, power_laws)
+        stored = point[[f"ln_bf_{i}" for i in range(len(NAMES))]].to_numpy()
+        assert stored == pytest.approx(logs, abs=1e-4)
+        total = logs.sum() - len(NAMES) * selection
+        assert point["log_likelihood"] == pytest.approx(total, abs=1e-3)
+
+
+def test_the_papers_model_from_bilby_results_on_jax_with_numpyro(folder, events, injections):
+    from bilby.hyper.model import Model
+
+    from bilby_memory_hier.population.models import paper_models
+    from bilby_memory_hier.population.priors import with_shares
+
+    for name, frame in zip(NAMES, events, strict=True):
+        build.write_bilby(folder / "events" / name / "result.hdf5", frame)
+    ini = folder / "paper.ini"
+    ini.write_text(re.sub(r",\n +memory: .*", "", ini.read_text()))
+    sampler = "{num_warmup: 15, num_samples: 12, max_tree_depth: 3, plot_trace: False}"
+    edit(ini, sampler_kwargs=sampler, plot=False, sample_regex="{GWTC: events/*/result.hdf5}")
+    assert configure(["paper.ini", "--output", "new.ini", "--export", "copies"]) == 0
+
+    posterior = run_pipe("new.ini", "paper")
+
+    def density(data, point):
+        return Model(paper_models(), cache=False).prob(data, **with_shares(dict(point)))
+
+    assert posterior["mu_memory"].nunique() > 3
+    for _, point in posterior.iloc[::3].iterrows():
+        logs, selection = direct_sums(point, events, injections, density)
+        stored = point[[f"ln_bf_{i}" for i in range(len(NAMES))]].to_numpy()
+        # The isotropic spin prior is 1/4.
+        assert stored == pytest.approx(logs + np.log(4), abs=1e-4)
+        assert np.log(point["selection"]) == pytest.approx(selection, abs=1e-6)

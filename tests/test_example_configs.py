@@ -1,0 +1,51 @@
+"""The examples that need no gwpopulation_pipe. The others run in population/test_pipe_runs.py."""
+
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from bilby_memory_hier import fit_memory, load_posteriors
+from bilby_memory_hier.core.amplitude import STD
+from bilby_memory_hier.population.priors import uniform_ranges
+from tests.manual import ROOT
+from tests.population import event_builders as build
+
+EXAMPLES = ROOT / "example_configs"
+
+
+def test_the_script_prints_the_fit(tmp_path, monkeypatch, capsys):
+    files = [str(build.write_bilby(tmp_path / f"{i}.hdf5", build.samples(i))) for i in range(4)]
+    monkeypatch.setattr(sys, "argv", ["fit_catalog.py", *files])
+    runpy.run_path(str(EXAMPLES / "fit_catalog.py"))
+    assert repr(fit_memory(load_posteriors(files))) in capsys.readouterr().out
+
+
+def test_the_papers_prior_file_is_table_1():
+    from bilby.core.prior import PriorDict, Uniform
+
+    priors = PriorDict(str(EXAMPLES / "paper.prior"))
+    assert priors.pop("amax").peak == 1
+    assert all(type(prior) is Uniform for prior in priors.values())
+    assert {name: (p.minimum, p.maximum) for name, p in priors.items()} == uniform_ranges()
+
+
+def test_bilby_pipe_reweights_as_its_last_step(tmp_path):
+    quick = "{nlive: 25, sample: unif, bound: single, dlogz: 3, check_point_plot: False}"
+    text = (EXAMPLES / "bilby_pipe.ini").read_text().replace("{nlive: 500}", quick)
+    (tmp_path / "bilby_pipe.ini").write_text(text)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    for command in ("bilby_pipe bilby_pipe.ini", "bash -e simulated/submit/bash_simulated.sh"):
+        assert command in text
+        done = subprocess.run(
+            command.split(), cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True
+        )
+        logs = "".join(log.read_text()[-1500:] for log in tmp_path.glob("simulated/log*/*.err"))
+        assert done.returncode == 0, done.stderr.decode()[-2000:] + logs
+
+    [event] = load_posteriors(tmp_path / "simulated" / "result" / "*_result.hdf5", population=False)
+    assert event.attrs["proven"] is True
+    assert np.all((event[STD] > 1) & (event[STD] < 1000))
