@@ -48,7 +48,7 @@ class Config:
 
     def mapping(self, key: str) -> dict[str, Any]:
         """A setting such as ``{H1: 20, L1: 22}``."""
-        value = self[key]
+        value = as_value(self[key])
         if value is None or isinstance(value, dict):
             return dict(value or {})
         # A second to import, and results of plain scripts never come here.
@@ -71,10 +71,16 @@ class Config:
     def modes(self, key: str) -> list[list[int]] | None:
         if self[key] is None:
             return None
-        numbers = [int(number) for number in re.findall(r"-?\d+", str(self[key]))]
+        numbers = _integers(self[key])
         if len(numbers) % 2:
             raise InputError(f"its setting {key} = {self[key]!r} is not a list of (l, m) pairs.")
         return [numbers[index : index + 2] for index in range(0, len(numbers), 2)]
+
+
+def _integers(value: Any) -> list[int]:
+    if isinstance(value, list | tuple | np.ndarray):
+        return [number for item in value for number in _integers(item)]
+    return [int(number) for number in re.findall(r"(-?\d+)(?:\.0*)?", str(value))]
 
 
 def as_number(value: Any, key: str) -> float:
@@ -87,8 +93,8 @@ def as_number(value: Any, key: str) -> float:
     return number
 
 
-def as_argument(value: Any) -> Any:
-    """A waveform argument as LAL needs it: a Python number or list, not text or an array."""
+def as_value(value: Any) -> Any:
+    """A Python number, list or dict, where the file has its text or an array."""
     if isinstance(value, np.ndarray):
         return value.tolist()
     if not isinstance(value, str):

@@ -6,17 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import bilby
+from bilby.gw import WaveformGenerator
 
 from ..core.errors import InputError
 from .detector import Detector
 from .settings import APPROXIMATE_LIKELIHOOD, Settings
 
-Generator = bilby.gw.WaveformGenerator
-
 _GENERATOR_FLAGS = ("spinning", "eccentric", "tidal")
 
 
-def rebuild_generator(settings: Settings, extra_arguments: dict[str, Any]) -> Generator:
+def rebuild_generator(settings: Settings, extra_arguments: dict[str, Any]) -> WaveformGenerator:
     # PESummary joins module and name with no dot.
     kind = re.sub(r"^(bilby\.gw\.)?(waveform_generator\.?)?", "", settings.generator_class)
     name = re.sub(r"^bilby\.gw\.source\.?", "", settings.source_model)
@@ -31,7 +30,7 @@ def rebuild_generator(settings: Settings, extra_arguments: dict[str, Any]) -> Ge
         "waveform_arguments": settings.waveform_arguments | extra_arguments,
     }
     if kind in ("", "WaveformGenerator", "LALCBCWaveformGenerator"):
-        return Generator(**common)
+        return WaveformGenerator(**common)
     if kind != "GWSignalWaveformGenerator":
         raise InputError(_not_bilbys("waveform generator", settings.generator_class))
     flags = {
@@ -46,7 +45,9 @@ def rebuild_generator(settings: Settings, extra_arguments: dict[str, Any]) -> Ge
         ) from error
 
 
-def over_whole_band(generator: Generator, detectors: Sequence[Detector]) -> Generator:
+def over_whole_band(
+    generator: WaveformGenerator, detectors: Sequence[Detector]
+) -> WaveformGenerator:
     """A copy that takes standard parameters and, on the full grid, spans what the run's did.
 
     Relative binning, multibanding and ROQ evaluate the model over the detectors' band,

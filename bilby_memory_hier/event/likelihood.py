@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from bilby.gw import WaveformGenerator
 
 from ..core.amplitude import amplitude_columns
 from ..core.errors import InputError
 from ..waveform.memory import MemoryWaveform
 from .detector import Detector
 from .evaluate import Evaluator, split_results
-from .generator import Generator, over_whole_band
+from .generator import over_whole_band
 from .proof import Proof, score_and_precision_of
 from .record import make_record, package_versions
 
@@ -42,7 +43,7 @@ def check_sample_count(count: int) -> None:
         )
 
 
-def parameter_names(generator: Generator, detectors: Sequence[Detector]) -> list[str]:
+def parameter_names(generator: WaveformGenerator, detectors: Sequence[Detector]) -> list[str]:
     """The columns that the waveform and the calibration need."""
     if "memory_amplitude" in generator.source_parameter_keys:
         raise InputError("its source model already has memory. Reweighting needs a run without.")
@@ -55,7 +56,9 @@ def parameter_names(generator: Generator, detectors: Sequence[Detector]) -> list
 class PlainLikelihood:
     """Sky frame, geocentre time, the full frequency grid, and nothing marginalised."""
 
-    def __init__(self, generator: Generator, detectors: Sequence[Detector], samples: pd.DataFrame):
+    def __init__(
+        self, generator: WaveformGenerator, detectors: Sequence[Detector], samples: pd.DataFrame
+    ):
         self.generator = over_whole_band(generator, detectors)
         self.detectors = detectors
         self.waveform = MemoryWaveform(self.generator)

@@ -138,7 +138,8 @@ class Rebuild:
         raise InputError(f"{text or 'no sample has stored values to compare with.'} {_GO_ON}")
 
     def log(self, folder: Path, writer: str = "main") -> RowLog:
-        return RowLog(folder, self._likelihood.key(), self._likelihood.evaluator.width, writer)
+        key, width = self._likelihood.key(), self._likelihood.evaluator.width
+        return RowLog(folder, self._analysis.label, key, width, writer)
 
     def evaluate(self, log: RowLog, share: slice = slice(None)) -> np.ndarray:
         analysis, options = self._analysis, self._options

@@ -8,7 +8,7 @@ from typing import Any
 from ..core.errors import InputError
 from ..files.analysis import Analysis
 from ..files.pesummary import SummaryLabel
-from .config import Config, as_argument, as_number, later_changes, read_config
+from .config import Config, as_number, as_value, later_changes, read_config
 from .options import Options
 
 MARGINALIZATIONS = ("time", "phase", "distance", "calibration")
@@ -173,4 +173,8 @@ def _waveform_arguments(
     if analysis.approximant:
         arguments.setdefault("waveform_approximant", analysis.approximant)
     arguments |= options.waveform_arguments
-    return {key: as_argument(value) for key, value in arguments.items()}
+    arguments = {key: as_value(value) for key, value in arguments.items()}
+    if "mode_array" in arguments:
+        # The modes may be stored as numbers, as text, or as text for each pair.
+        arguments["mode_array"] = Config(arguments).modes("mode_array")
+    return arguments

@@ -50,6 +50,12 @@ def _from_buffer(content: bytes, dtype: np.dtype, shape: Any, order: Any, *_: An
     return np.frombuffer(content, dtype).reshape(shape, order=order)
 
 
+def _dill_array(_: Any, arguments: tuple, state: Any, *__: Any) -> np.ndarray | StandIn:
+    array = _empty_array(*arguments)
+    array.__setstate__(state)
+    return array
+
+
 _NUMPY = {
     "dtype": np.dtype,
     "_reconstruct": _empty_array,
@@ -62,6 +68,8 @@ class _InertUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if module.partition(".")[0] == "numpy" and name in _NUMPY:
             return _NUMPY[name]
+        if (module, name) == ("dill._dill", "_create_array"):
+            return _dill_array
         return type("StandIn", (StandIn,), {"kind": name})
 
 

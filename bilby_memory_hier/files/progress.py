@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,18 +20,16 @@ class RowLog:
     was cut short, or left as zeros by a crash, fails that check and is computed again.
     """
 
-    def __init__(self, folder: Path, key: str, width: int, writer: str):
+    def __init__(self, folder: Path, label: str | None, key: str, width: int, writer: str):
         self._folder, self._width = folder, width + 2
-        self._prefix = f"v{FORMAT_VERSION}-{key}"
+        self._label = f"{zlib.crc32(str(label).encode()):08x}"
+        self._prefix = f"{self._label}-v{FORMAT_VERSION}-{key}"
         self._own = folder / f"{self._prefix}-{writer}.rows"
-
-    def _paths(self) -> list[Path]:
-        return sorted(self._folder.glob(f"{self._prefix}-*.rows"))
 
     def read(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows that any writer has finished, and their values."""
         tables = [np.empty((0, self._width))]
-        for path in self._paths():
+        for path in sorted(self._folder.glob(f"{self._prefix}-*.rows")):
             flat = np.fromfile(path, "<f8")
             tables.append(flat[: len(flat) - len(flat) % self._width].reshape(-1, self._width))
         table = np.concatenate(tables)
@@ -44,8 +43,9 @@ class RowLog:
             file.write(np.column_stack([rows + 1, values, rows + 1]).astype("<f8").tobytes())
 
     def discard(self) -> None:
-        for path in self._paths():
-            path.unlink()
+        """Forget the label's rows, those from other settings included."""
+        for path in self._folder.glob(f"{self._label}-*.rows"):
+            path.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -25,7 +25,7 @@ def read_psd(path: Path) -> np.ndarray:
         numbers = [number for number in map(_number, cells) if number is not None]
         if len(numbers) == len(cells) == 2:
             rows.append(numbers)
-        elif cells and (rows or len(numbers) == len(cells) > 1):
+        elif (cells and rows) or (len(numbers) > 1 and any(0 < x < 1e-15 for x in numbers)):
             raise InputError(
                 f"the PSD file {path} has {line.strip()[:60]!r} on line {count}. "
                 "Each row needs two numbers: the frequency in Hz and the PSD."
@@ -61,7 +61,7 @@ def _cells(line: str) -> list[str]:
     # With another separator between the two cells, a comma within one is a decimal mark.
     if len(cells) == 2:
         return [cell.replace(",", ".") for cell in cells]
-    return [part for cell in cells for part in cell.split(",")]
+    return [part for cell in cells for part in cell.split(",") if part]
 
 
 def _number(cell: str) -> float | None:

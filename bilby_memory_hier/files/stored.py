@@ -51,6 +51,9 @@ def untag(entries: dict[str, Any]) -> Any:
         return entries["value"]
     if "__function__" in entries or "__class__" in entries:
         return f"{entries['__module__']}.{entries['__name__']}"
+    # bilby stores a tuple in HDF5 as a group with a member for each index.
+    if entries and set(entries) == {str(index) for index in range(len(entries))}:
+        return [entries[str(index)] for index in range(len(entries))]
     return entries
 
 
