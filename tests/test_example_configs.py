@@ -10,8 +10,10 @@ import numpy as np
 
 from bilby_memory_hier import fit_memory, load_posteriors
 from bilby_memory_hier.core.amplitude import STD
+from bilby_memory_hier.files.injections import write_injections
 from bilby_memory_hier.population.priors import uniform_ranges
-from tests.manual import ROOT
+from bilby_memory_hier.population.simulate import simulate_injections
+from tests.manual import ROOT, python_blocks
 from tests.population import event_builders as build
 
 EXAMPLES = ROOT / "example_configs"
@@ -22,6 +24,24 @@ def test_the_script_prints_the_fit(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["fit_catalog.py", *files])
     runpy.run_path(str(EXAMPLES / "fit_catalog.py"))
     assert repr(fit_memory(load_posteriors(files))) in capsys.readouterr().out
+
+
+def test_the_manuals_examples_on_inputs_and_gwpopulation(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate(["GW150914", "GW190412", "GW250114_082203"]):
+        build.write_summary(Path(f"events/{name}.h5"), {"C00:NRSur7dq4": build.samples(seed)})
+    write_injections("injections.hdf", simulate_injections(500))
+    names = {}
+    for block in python_blocks("inputs.md") + python_blocks("gwpopulation-pipe.md"):
+        exec(block, names)
+    assert (len(names["posteriors"]), len(names["injections"]["prior"])) == (2, 500)
+
+    point = {"alpha": 2, "beta": 1, "mmin": 3, "mmax": 90, "lamb": 1, "sigma_memory": 0}
+    none, some = (
+        names["likelihood"].log_likelihood_ratio(point | {"mu_memory": m}) for m in (0, 1)
+    )
+    # Both events were simulated with A = 1.
+    assert 0 < some - none < 2
 
 
 def test_the_papers_prior_file_is_table_1():

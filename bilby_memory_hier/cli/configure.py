@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..population.bounds import MemoryBounds
+from .bounds_options import add_bounds_arguments, given_bounds
 from .command import command
 
 
@@ -23,14 +23,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         metavar="NEW.ini",
         help="its prior and model files are written beside it",
     )
-    for part, default in vars(MemoryBounds()).items():
-        parser.add_argument(
-            f"--{part}-bounds",
-            nargs=2,
-            type=float,
-            metavar=("LOW", "HIGH"),
-            help=f"the flat prior on {part}_memory (default: {default[0]:g} {default[1]:g})",
-        )
     parser.add_argument(
         "--export",
         type=Path,
@@ -38,15 +30,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="copy the events here in a layout that the pipe reads: for bilby results and tables",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace earlier output")
+    add_bounds_arguments(parser)
     args = parser.parse_args(argv)
 
     from ..population.pipe_setup import configure_pipe
 
-    given = {"mu": args.mu_bounds, "sigma": args.sigma_bounds}
     configure_pipe(
         args.ini,
         args.output,
-        bounds={part: limits for part, limits in given.items() if limits},
+        bounds=given_bounds(args),
         export=args.export,
         overwrite=args.overwrite,
     )

@@ -85,6 +85,6 @@ def write_injections(path: str | os.PathLike[str], found: Mapping[str, Any]) -> 
         columns[f"spin{index}z"] = spin * cosine
         columns[CARTESIAN_DENSITY] -= np.log(2 * np.pi * spin**2)
     with replacing(path) as draft, h5py.File(draft, "w") as file:
-        file["events"] = np.rec.fromarrays(list(columns.values()), names=",".join(columns))
+        file["events"] = np.rec.fromarrays(list(columns.values()), [(n, float) for n in columns])
         file.attrs["total_generated"] = found["total_generated"]
         file.attrs["total_analysis_time"] = found["analysis_time"] * SECONDS_PER_YEAR

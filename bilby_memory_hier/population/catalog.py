@@ -13,7 +13,14 @@ import pandas as pd
 from ..core.errors import InputError
 from ..files.analyses import Analysis
 from .duplicates import Identity, check_distinct
-from .event_files import event_frame, is_simulated, memory_columns, open_event
+from .event_files import (
+    event_frame,
+    event_time,
+    is_simulated,
+    memory_columns,
+    open_event,
+    recorded_name,
+)
 from .event_names import catalog_name, file_names
 from .labels import ranked_analyses
 from .sampling_prior import AssumedPriors
@@ -80,14 +87,14 @@ def load_catalog(
         # A file that is left out by name is never opened: it may be the one that is broken.
         if catalog_name(name) is None and not ignored.has(name, path):
             analyses = open_event(path)
-            name = next(filter(None, (each.event_name for each in analyses)), name)
+            name = recorded_name(analyses) or name
         unwanted = wanted is not None and not wanted.has(name, path)
         if (is_ignored := ignored.has(name, path)) or unwanted:
             reason = "named in --ignore" if is_ignored else "not named in --events"
             catalog.left_out.append({"name": name, "reason": reason})
             continue
         analyses = analyses or open_event(path)
-        time = next(filter(None, (each.trigger_time for each in analyses)), None)
+        time = event_time(analyses)
         if rates and (rate := rates.of(name, time, far_threshold)) >= far_threshold:
             reason = f"false-alarm rate of {rate:g} per year, not below {far_threshold:g}"
             catalog.left_out.append({"name": name, "reason": reason})

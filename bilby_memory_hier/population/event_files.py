@@ -1,5 +1,6 @@
 """One event's file, a result or a table, as DataFrames."""
 
+import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from ..core.amplitude import COLUMNS, LOG_WEIGHT, MAX_FAILED_FRACTION, MEAN, STD
 from ..core.errors import InputError
 from ..files.analyses import Analysis, NotAResult, read_analyses
 from ..files.tables import Table
+from .event_names import time_fits_name
 from .labels import REWEIGHT_ADVICE
 from .sampling_prior import AssumedPriors, with_sampling_prior
 
@@ -122,6 +124,20 @@ def event_frame(
     frame = pd.DataFrame(columns)
     frame.attrs = attrs
     return frame
+
+
+def event_time(analyses: Sequence[Analysis]) -> float | None:
+    times = (each.trigger_time for each in analyses)
+    return next((time for time in times if time and math.isfinite(time)), None)
+
+
+def recorded_name(analyses: Sequence[Analysis]) -> str | None:
+    """The event name in a run's label, unless the run is a simulation that is only called so."""
+    name = next(filter(None, (each.event_name for each in analyses)), None)
+    if name is None or is_simulated(analyses[0]):
+        return None
+    time = event_time(analyses)
+    return name if time is None or time_fits_name(name, time) else None
 
 
 def is_simulated(analysis: Analysis) -> bool | None:

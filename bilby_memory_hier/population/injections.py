@@ -57,7 +57,20 @@ def injections_for(
         catalog.note(f"{untimed[0]} gives no times, so the events' observing runs are not checked.")
     else:
         _check_runs(catalog, whole_runs([span for each in campaigns for span in each.stretches]))
-    return _combine(campaigns)
+    found = _combine(campaigns)
+    _note_mass_range(catalog, found["mass_1"].max())
+    return found
+
+
+def _note_mass_range(catalog: Catalog, heaviest: float) -> None:
+    from ..core.normalisation import MAXIMUM_MASS
+
+    if heaviest < MAXIMUM_MASS / 2:
+        catalog.note(
+            f"The found injections end at {heaviest:.0f} solar masses and the model at "
+            f"{MAXIMUM_MASS:g}, so heavier binaries count as undetectable. The LVK's mixture "
+            "files cover the whole range."
+        )
 
 
 def _check_runs(catalog: Catalog, runs: dict[str, Span]) -> None:

@@ -14,7 +14,7 @@ import pandas as pd
 from ..core.amplitude import COLUMNS, MEAN, STD
 from ..core.errors import InputError
 from ..files.analyses import Analysis
-from ..files.analysis import FORMAT_VERSION, RECORD_KEY
+from ..files.analysis import RECORD_KEY
 from ..files.atomic import replacing
 from ..files.pesummary import TABLE
 from ..files.pipe_config import PipeConfig
@@ -118,18 +118,18 @@ def export_event(event: PipeEvent, path: Path) -> None:
     """Write the event's real-valued columns in the layout that the pipe reads."""
     analysis = event.analysis
     samples = analysis.read(analysis.columns).select_dtypes(["floating", "integer"]).astype(float)
-    record = analysis.record or {"format_version": FORMAT_VERSION, "proof": {"proven": None}}
+    texts = {"approximant": analysis.approximant or ""}
+    if analysis.record:
+        texts[f"meta_data/other/{RECORD_KEY}"] = json.dumps(analysis.record)
+    if event.is_native:
+        # A release file's priors can be stale in a way that only its own name shows.
+        texts |= {f"priors/analytic/{name}": text for name, text in analysis.priors.items()}
+    # The pipe evaluates the distance prior in the cosmology that it finds here.
+    summary = getattr(analysis, "summary", {})
+    texts |= {f"meta_data/meta_data/{key}": str(value) for key, value in summary.items()}
     with replacing(path) as draft, h5py.File(draft, "w") as file:
         group = file.create_group(analysis.label or "bilby")
         group[TABLE] = samples.to_records(index=False)
-        texts = {
-            "approximant": analysis.approximant or "",
-            f"meta_data/other/{RECORD_KEY}": json.dumps(record),
-            **{f"priors/analytic/{name}": text for name, text in analysis.priors.items()},
-        }
-        # The pipe evaluates the distance prior in this cosmology, if it is there.
-        summary = getattr(analysis, "summary", {})
-        texts |= {f"meta_data/meta_data/{key}": str(value) for key, value in summary.items()}
         for name, text in texts.items():
             group[name] = np.array([text.encode()])
 

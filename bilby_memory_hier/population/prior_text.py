@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 _POSITIONAL = {
@@ -27,6 +28,7 @@ class Call:
     arguments: dict[str, Any]
 
 
+@lru_cache(maxsize=256)
 def parse_call(text: str) -> Call | None:
     """None for a fixed value, or for text that is not a call."""
     # astropy writes a quantity as <Quantity 67.74 km / (Mpc s)>, or as the bare number and unit.

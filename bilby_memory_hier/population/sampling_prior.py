@@ -185,7 +185,8 @@ def _chosen(part: str, choice: str) -> dict[str, Call]:
 def _reweighted_to(analysis: Analysis) -> str | None:
     """The distance prior to which the samples were moved, leaving the recorded one stale."""
     recorded = _REWEIGHTED_TO.get(str(getattr(analysis, "summary", {}).get("reweighting")))
-    return recorded or ("comoving" if "cosmo" in _name_words(analysis) else None)
+    is_cosmo = analysis.label is not None and "cosmo" in _name_words(analysis)
+    return recorded or ("comoving" if is_cosmo else None)
 
 
 def _may_be_cosmo(

@@ -8,7 +8,7 @@ import pandas as pd
 from ..core.columns import SOURCE_COLUMNS
 from ..core.errors import InputError
 
-_ALTERNATIVES = {
+_ALTERNATIVES: dict[str, list[tuple[str, ...]]] = {
     "mass_ratio": [("mass_ratio",), ("mass_1", "mass_2"), ("mass_1_source", "mass_2_source")],
     "mass_1": [("mass_1_source",), ("mass_1_detector",), ("mass_1",), ("chirp_mass",)],
     "redshift": [("redshift", "luminosity_distance"), ("redshift",), ("luminosity_distance",)],
@@ -21,7 +21,8 @@ _ALTERNATIVES = {
 
 def columns_needed(columns: Collection[str], where: str) -> list[str]:
     """The columns from which ``population_variables`` is to work."""
-    needed, missing = [], []
+    needed: list[str] = []
+    missing = []
     for variable, options in _ALTERNATIVES.items():
         found = next((names for names in options if all(n in columns for n in names)), ())
         needed += found

@@ -171,6 +171,13 @@ def test_events_that_only_look_alike_are_kept(tmp_path):
     assert names(load_posteriors(files, population=False)) == expected
 
 
+def test_a_simulation_that_is_only_called_after_an_event_keeps_its_files_name(tmp_path):
+    for seed in (0, 1):
+        frame = build.samples(seed, time=1e9)
+        build.write_bilby(tmp_path / f"run{seed}.hdf5", frame, label="GW150914_like")
+    assert names(load_posteriors(tmp_path, population=False)) == ["run0", "run1"]
+
+
 def test_names_and_times_agree():
     assert name_at(GW190521_074359) == "GW190521_074359"
     assert time_fits_name("GW150914_095045", 1126259462.4)

@@ -195,7 +195,7 @@ def test_an_event_outside_the_injections_runs_is_refused(tmp_path):
     catalog, found = inputs(tmp_path, inside | outside, [early, late], "--ignore", *outside)
     assert [entry["name"] for entry in catalog.left_out] == list(outside)
     assert len(catalog.posteriors) == 4 and len(found["prior"]) == 800
-    assert any("undated" in note for note in catalog.notes)
+    assert all(text in " ".join(catalog.notes) for text in ("undated", "end at 100 solar masses"))
 
 
 def test_without_times_the_runs_come_from_names(tmp_path):
