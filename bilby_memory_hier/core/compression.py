@@ -56,8 +56,8 @@ def _within_prior(
     coefficients: np.ndarray, mu: tuple[float, float], variance: float
 ) -> tuple[float, float]:
     """The range of the integrands: each is a Gaussian, peaked between mu and its sample's mean."""
-    precision = 1 / variance - 2 * coefficients[:, 2]
-    low, high = ((coefficients[:, 1] + bound / variance) / precision for bound in mu)
+    precision = 1 / variance - 2 * coefficients[2]
+    low, high = ((coefficients[1] + bound / variance) / precision for bound in mu)
     reach = _REACH / np.sqrt(precision)
     return (np.minimum(low, mu[0]) - reach).min(), (np.maximum(high, mu[1]) + reach).max()
 

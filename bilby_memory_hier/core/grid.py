@@ -29,7 +29,7 @@ class Accuracy(NamedTuple):
 
 
 HEADLINE = Accuracy(2e-5, 16)
-ENSEMBLE = Accuracy(5e-4, 8)
+ENSEMBLE = Accuracy(1e-3, 8)
 
 
 class LikelihoodGrid:
@@ -65,7 +65,8 @@ class LikelihoodGrid:
             if not (along_mu.any() or along_sigma.any()):
                 mu, sigma = self.mu, self.sigma
                 return (GridPosterior(mu, sigma, total, accuracy.cells) for total in totals)
-            self._split(along_mu, along_sigma)
+            # Until the nodes close in on mu, the best sigma is only their distance from it.
+            self._split(along_mu, along_sigma & (not along_mu.any()))
 
     def weighted_posteriors(self, counts: np.ndarray) -> Iterator[GridPosterior]:
         """The posteriors of catalogs that hold event i ``counts[catalog, i]`` times."""
@@ -107,7 +108,7 @@ class LikelihoodGrid:
         """Intervals of mu that look empty, but that the nodes do not prove to be so.
 
         The log of a sum of Gaussians bends down no faster than the narrowest of them. So
-        between two nodes the log likelihood exceeds the higher by at most ``C h^2 / 8``.
+        between two nodes, the log likelihood lies below the parabola of that curvature.
         """
         precision = self._precisions[:, None]
         curvature = (precision / (1 + precision * self.sigma.nodes**2)).sum(axis=0)
@@ -115,7 +116,8 @@ class LikelihoodGrid:
         log_density = posterior.log_likelihood - posterior.log_integral
         log_area = np.log(2 * widths * self.sigma.halved.weights[::2])
         seen = np.maximum(log_density[:-1], log_density[1:]) + log_area
-        excess = curvature * widths**2 / 8
+        bulge = curvature * widths**2 / 8 + 1e-100
+        excess = np.maximum(bulge - np.abs(np.diff(log_density, axis=0)) / 4, 0) ** 2 / bulge
         return ((excess > 8) & (seen + excess > np.log(1e-4))).any(axis=1)
 
     def _split(self, along_mu: np.ndarray, along_sigma: np.ndarray) -> None:

@@ -13,6 +13,8 @@ LEVELS = {"median": 0.5, "lower": 0.16, "upper": 0.84}
 
 # The posterior mass that is ignored at each end of an axis.
 _TAIL = 1e-9
+# A floor on the log density, below the peak's, that keeps exponentials from underflowing.
+_EMPTY = -300.0
 # A bound cuts the posterior if the marginal density there is over this share of the peak's.
 _EDGE_DENSITY = 0.01
 
@@ -34,7 +36,7 @@ class GridPosterior:
         self._cells = cells
         self._values = log_likelihood - log_likelihood.max()
         # Cells without mass are not resolved, so their interpolant is kept from overshooting.
-        ceiling = np.maximum(self._values[:-1], self._values[1:])
+        ceiling = np.maximum(self._values[:-1], self._values[1:]).clip(min=_EMPTY)
         self._ceiling = 2 + (
             ceiling if sigma.fixed else np.maximum(ceiling[:, :-1], ceiling[:, 1:])
         )
@@ -47,7 +49,7 @@ class GridPosterior:
 
     def _mass(self, mu: Rule, sigma: Rule) -> np.ndarray:
         values = mu.interpolation @ (self._values @ sigma.interpolation.T)
-        np.clip(values, -200.0, self._ceiling[:, sigma.interval][mu.interval], out=values)
+        np.clip(values, _EMPTY, self._ceiling[:, sigma.interval][mu.interval], out=values)
         np.exp(values, out=values)
         values *= mu.weights[:, None]
         values *= sigma.weights

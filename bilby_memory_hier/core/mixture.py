@@ -30,26 +30,26 @@ class Mixture(NamedTuple):
 
 
 def parabolas(terms: Mixture, variance: np.ndarray | float) -> np.ndarray:
-    """The coefficients of 1, mu and mu^2 in each term's logarithm, along a last axis."""
+    """The coefficients of 1, mu and mu^2 in each term's logarithm, along a first axis."""
     spread = 1 + variance * terms.precision
     slope = terms.score / spread
     constant = terms.log_weight + (variance * terms.score * slope - np.log(spread)) / 2
-    return np.stack([constant, slope, terms.precision / (-2 * spread)], axis=-1)
+    return np.stack([constant, slope, terms.precision / (-2 * spread)])
 
 
 def log_sum_parabolas(coefficients: np.ndarray, mu: np.ndarray) -> np.ndarray:
-    """``log sum_k exp(parabola_k(mu))``: shape (terms, ..., 3) in, (..., len(mu)) out."""
-    terms, *rest, _ = coefficients.shape
-    flat = coefficients.reshape(-1, 3)
-    powers = np.stack([np.ones_like(mu), mu, mu**2])
-    result = np.empty((*rest, len(mu)))
-    for columns in _slices(len(mu), max(32, _BLOCK // len(flat))):
-        exponent = (flat @ powers[:, columns]).reshape(terms, -1)
-        peak = exponent.max(axis=0)
-        exponent -= peak
+    """``log sum_k exp(parabola_k(mu))``: shape (3, ..., terms) in, (len(mu), ...) out."""
+    _, *rest, terms = coefficients.shape
+    flat = coefficients.reshape(3, -1)
+    powers = mu[:, None] ** np.arange(3)
+    result = np.empty((len(mu), *rest))
+    for rows in _slices(len(mu), _BLOCK // flat.shape[1]):
+        exponent = (powers[rows] @ flat).reshape(-1, terms)
+        peak = exponent.max(axis=1)
+        exponent -= peak[:, None]
         np.maximum(exponent, _NEGLIGIBLE, out=exponent)
-        total = np.ones(terms) @ np.exp(exponent, out=exponent)
-        result[..., columns] = (peak + np.log(total)).reshape(*rest, -1)
+        total = np.exp(exponent, out=exponent) @ np.ones(terms)
+        result[rows] = (peak + np.log(total)).reshape(-1, *rest)
     return result
 
 
@@ -74,18 +74,18 @@ class MixtureSet:
         """Each event's log likelihood ratio to no memory, of shape (events, mu, sigma)."""
         table = np.empty((self._size, len(mu), len(sigma)))
         for events, terms in self._packs:
-            for rows in _slices(len(sigma), _BLOCK // (terms.score.size * len(mu))):
-                values = log_sum_parabolas(parabolas(terms, sigma[rows] ** 2), mu)
-                table[events, :, rows] = values.transpose(0, 2, 1)
+            for rows in _slices(len(sigma), _BLOCK // (8 * terms.score.size)):
+                values = log_sum_parabolas(parabolas(terms, sigma[rows, None] ** 2), mu)
+                table[events, :, rows] = values.transpose(1, 0, 2)
         return table
 
 
 def _pack(mixtures: Sequence[Mixture]) -> Mixture:
-    """Arrays of shape (terms, events, 1); the longest mixture comes first."""
-    packed = np.zeros((3, len(mixtures[0].score), len(mixtures), 1))
+    """Arrays of shape (events, 1, terms); the longest mixture comes first."""
+    packed = np.zeros((3, len(mixtures), 1, len(mixtures[0].score)))
     packed[2] = _PADDING_LOG_WEIGHT
-    for column, mixture in enumerate(mixtures):
-        packed[:, : len(mixture.score), column, 0] = mixture
+    for row, mixture in enumerate(mixtures):
+        packed[:, row, 0, : len(mixture.score)] = mixture
     return Mixture(*packed)
 
 

@@ -1,5 +1,6 @@
 """The folder that a fit writes. It holds all that the report and the forecasts need."""
 
+import hashlib
 import json
 import os
 import zipfile
@@ -21,7 +22,7 @@ FIGURES = {name: f"{name}.pdf" for name in ("events", "posterior", "population",
 
 _PACKAGE = "bilby_memory_hier"
 _REFIT = "Run bilby_memory_fit again."
-_NEEDED = ("analysis", "n_events", "mu_memory", "sigma_memory", "bounds", "memory_only", "events")
+_DIGEST = "summary_sha256"
 
 
 @dataclass
@@ -40,17 +41,25 @@ def read_folder(path: "FitFolder | str | os.PathLike[str]", forecast: bool = Tru
         found = f"it has no {SUMMARY}" if folder.is_dir() else "there is no such folder"
         raise InputError(f"{folder} is not a fit: {found}. Give the --outdir of bilby_memory_fit.")
     summary = _read_json(folder / SUMMARY)
-    if missing := [key for key in _NEEDED if key not in summary]:
-        raise InputError(f"{folder / SUMMARY} has lost its {missing[0]}. {_REFIT}")
     try:
-        with np.load(folder / ARRAYS, allow_pickle=False) as stored:
-            arrays = dict(stored)
-    except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile) as error:
+        with open(folder / ARRAYS, "rb") as file:
+            arrays = dict(np.load(file, allow_pickle=False))
+        digest = arrays.pop(_DIGEST)
+    except (FileNotFoundError, EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(f"{folder / ARRAYS} is missing or damaged. {_REFIT}") from error
+    if digest != _digest(summary):
+        raise InputError(
+            f"{folder / SUMMARY} has been changed, or is not from the fit that wrote {ARRAYS}. "
+            f"{_REFIT}"
+        )
     has_forecast = forecast and (folder / FORECAST).is_file()
     return FitFolder(
         folder, summary, arrays, _read_json(folder / FORECAST) if has_forecast else None
     )
+
+
+def _digest(summary: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(summary, sort_keys=True).encode()).hexdigest()
 
 
 def _read_json(path: Path) -> dict[str, Any]:
@@ -101,5 +110,6 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
 def write_folder(folder: FitFolder) -> None:
     """The summary goes last, so a folder that has one is whole."""
     with replacing(folder.path / ARRAYS) as draft:
-        np.savez(draft, allow_pickle=False, **folder.arrays)
+        arrays: dict[str, Any] = {**folder.arrays, _DIGEST: _digest(folder.summary)}
+        np.savez(draft, **arrays)
     write_json(folder.path / SUMMARY, folder.summary)

@@ -15,7 +15,7 @@ from .recipe import recipe_forecast
 from .simulation import Simulator, simulated_widths, summarise
 from .templates import Templates, measure_templates
 
-_LARGEST = {"gain": 1e3, "mu_half_width": 1e20, "variance_half_width": 1e40, "n_events": 1e12}
+_LARGEST = {"gain": 100, "mu_half_width": 1e20, "variance_half_width": 1e40, "n_events": 1e12}
 # The real fit's half-width should be no more extreme than this share of simulated ones.
 _RAREST = 0.01
 
@@ -45,10 +45,10 @@ def forecast_catalog(
         _check_positive("each rate", rate)
 
     summary, templates = ({}, None) if fit is None else _measured(fit)
-    recipes = {name: _recipe_from(each) for name, each in _fits(summary).items()}
+    inputs = {name: _recipe_inputs(each) for name, each in _fits(summary).items()}
     count = n_events or summary.get("n_events")
     if mu_half_width is not None and variance_half_width is not None and count:
-        recipes["given"] = recipe_forecast(mu_half_width, variance_half_width, count)
+        inputs["given"] = mu_half_width, variance_half_width, count
     elif not summary or mu_half_width or variance_half_width or n_events:
         raise InputError(
             "Give a fit, or the half-widths of both mu_memory and sigma_memory squared "
@@ -58,6 +58,8 @@ def forecast_catalog(
         raise InputError("A gain applies to the direct simulation, which needs a fit.")
 
     simulation = None if templates is None else _simulate(summary, templates, gain, seed)
+    sizes = simulation["sizes"] if simulation else ()
+    recipes = {name: recipe_forecast(*each, cover=sizes) for name, each in inputs.items()}
     for recipe in recipes.values():
         recipe["years"] = _years(recipe["events_needed"], rates)
     if simulation:
@@ -96,9 +98,9 @@ def _fits(summary: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
     return joint | ({"memory-only": summary["memory_only"]} if summary else {})
 
 
-def _recipe_from(fit: Mapping[str, Any]) -> dict[str, Any]:
+def _recipe_inputs(fit: Mapping[str, Any]) -> tuple[float, float, int]:
     variance = {key: value**2 for key, value in fit[SIGMA].items()}
-    return recipe_forecast(half_width(fit[MU]), half_width(variance), fit["n_events"])
+    return half_width(fit[MU]), half_width(variance), fit["n_events"]
 
 
 def _simulate(

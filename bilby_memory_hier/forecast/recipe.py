@@ -7,6 +7,7 @@ zero: the median is then exactly Eq. 26a.
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,15 @@ _LEVELS = (np.arange(500) + 0.5) / 500
 
 
 def recipe_forecast(
-    mu_half_width: float, variance_half_width: float, n_events: int
+    mu_half_width: float, variance_half_width: float, n_events: int, cover: Sequence[int] = ()
 ) -> dict[str, Any]:
-    """The 68% half-width of a new event's A against catalog size, and where it falls to 1."""
+    """The 68% half-width of a new event's A against catalog size, and where it falls to 1.
+
+    The curve reaches the sizes in ``cover`` too.
+    """
     crossing = max(1.0, n_events * mu_half_width**2)
-    first, last = max(1.0, min(n_events, crossing / 4)), 4 * max(n_events, crossing)
-    sizes = np.geomspace(first, last, 40).tolist()
+    span = [n_events, max(1.0, crossing / 4), 4 * crossing, *cover]
+    sizes = np.geomspace(min(span), max(span), 40).tolist()
     curve = {
         key: [
             _half_width(

@@ -106,11 +106,11 @@ def _crossing(sizes: list[int], widths: list[float], goal: float) -> int | None:
 def _outcomes(templates: Templates) -> tuple[list[Mixture], np.ndarray]:
     """Every likelihood that a future event can have, and the probability of each."""
     outcomes, probabilities = [], []
-    for index, weight in zip(*_thinned(templates), strict=True):
+    for turn, (index, weight) in enumerate(zip(*_thinned(templates), strict=True)):
         possible = templates.probability[index] > 1e-9
         snr, share = templates.snr[index, possible], templates.probability[index, possible]
         # Templates get different offsets, so that together they fill the lattice's gaps.
-        offset = (index * (math.sqrt(5) - 1) / 2) % 1 - 0.5
+        offset = (turn * (math.sqrt(5) - 1) / 2) % 1 - 0.5
         data = np.unique(np.round(snr)[:, None] + _LATTICE) + offset
         density = np.exp(-((data[:, None] - snr) ** 2) / 2) @ share
         outcomes += [Mixture(snr * x, snr**2, np.log(share)) for x in data]
@@ -126,7 +126,9 @@ def _thinned(templates: Templates) -> tuple[np.ndarray, np.ndarray]:
     lattice = len(_LATTICE) + np.minimum(np.ptp(snr, axis=1), len(_LATTICE) * snr.shape[1])
     kept = math.ceil(_OUTCOMES / lattice.mean())
     if kept >= count:
-        return np.arange(count), np.ones(count)
+        # A few templates are each used several times, so that x is not too coarse for one event.
+        indices = np.repeat(np.arange(count), math.ceil(min(kept, 16) / count))
+        return indices, np.ones(len(indices))
     information, power = (probability * snr).sum(axis=1) ** 2, (probability * snr**2).sum(axis=1)
     order = np.argsort(information)
     importance = 1 / count + sum(part / (part.sum() + 1e-300) for part in (information, power))

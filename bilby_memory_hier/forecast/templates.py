@@ -84,7 +84,9 @@ def _fit_lobes(ratio: np.ndarray, snr: np.ndarray, weight: np.ndarray) -> _Lobes
         deviation = snr - weight @ snr
         if (snr_variance := weight @ deviation**2) > 1e-12 * (weight @ snr) ** 2:
             spread -= min(spread, (weight @ (deviation * np.abs(ratio))) ** 2 / snr_variance)
-    return _Lobes(float(balance[best, 0]), spread, resolved)
+    # Finitely many samples never balance exactly, and that excess is no information.
+    squared = max(0.0, mean**2 - variance * (weight @ weight)) / offset[best, 0] ** 2
+    return _Lobes(min(1.0, float(np.sqrt(squared))), spread, resolved)
 
 
 def _magnitudes(snr: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

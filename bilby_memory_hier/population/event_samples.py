@@ -24,7 +24,7 @@ def model_name(posterior: Any) -> str:
     approximant, label = (posterior.attrs.get(key) or "" for key in ("approximant", "label"))
     if "XPHM" in approximant and re.search("XPHM.?(SpinTaylor|ST)", label, re.IGNORECASE):
         return f"{approximant}-SpinTaylor"
-    return approximant or re.sub(r"^C\d\d:", "", label) or "not recorded"
+    return approximant or re.sub(r"^C\d\d:", "", label) or "unknown model"
 
 
 def event_samples(

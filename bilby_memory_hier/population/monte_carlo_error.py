@@ -37,7 +37,7 @@ def event_variances(events: Sequence[Mixture], draws: pd.DataFrame) -> np.ndarra
     for event in events:
         effect = np.zeros((response[0].size, len(event.score)))
         for variance, powers, weights in strata:
-            log_share = powers @ parabolas(event, variance).T
+            log_share = powers @ parabolas(event, variance)
             share = np.exp(np.maximum(log_share - log_share.max(axis=1, keepdims=True), -100.0))
             effect += (weights / share.sum(axis=1)) @ share
         variances.append((effect**2).sum(axis=1))

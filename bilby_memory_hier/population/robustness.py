@@ -16,8 +16,8 @@ from .memory_fit import MemoryFit
 
 _RESAMPLES = 300
 _LEFT_OUT_AT_ONCE = 128
-# A shift of this many half-widths is worth a reader's attention.
-_NOTABLE_SHIFT = 0.1
+# Moving this much probability shifts a median by a twentieth of a half-width.
+_NOTABLE_SHARE = 0.02
 
 
 def largest_shift(fit: Mapping[str, Any], other: Mapping[str, Any]) -> float:
@@ -76,13 +76,18 @@ def shared_amplitude(fit: MemoryFit) -> dict[str, Any]:
 
 def prior_dependence(fit: MemoryFit) -> dict[str, Any]:
     """The fit again, with priors twice as wide."""
-    wider = MemoryFit(fit.events, fit.bounds.doubled()).summary
-    shift = largest_shift(fit.summary, wider)
+    wider = MemoryFit(fit.events, fit.bounds.doubled())
+    # In probability, since a median that lies between two modes moves far for no reason.
+    moved = max(
+        abs(wider.cdf(name, fit.summary[name][key]) - level)
+        for name in PARAMETERS
+        for key, level in LEVELS.items()
+    )
     return {
         # Below three events the posterior has no limit as the priors widen.
-        "depends_on_bounds": bool(fit.edges) or shift > _NOTABLE_SHIFT or len(fit.events) < 3,
-        "largest_shift": shift,
-        "doubled": {key: wider[key] for key in ("bounds", *PARAMETERS)},
+        "depends_on_bounds": bool(fit.edges) or moved > _NOTABLE_SHARE or len(fit.events) < 3,
+        "probability_moved": moved,
+        "doubled": {key: wider.summary[key] for key in ("bounds", *PARAMETERS)},
     }
 
 

@@ -13,12 +13,12 @@ from ..files.fit_folder import read_folder
 from ..forecast.simulation import SHARED
 from .figures import Folder
 from .statements import RECIPE_NAMES, rounded
-from .style import BLUE, FIT_COLOURS, GREEN, GREY, RED, styled
+from .style import BLUE, FIT_COLOURS, GREEN, GREY, ORANGE, styled
 
 _SIMULATED = {
-    AMPLITUDE: ("A new event's $A$", RED, "-"),
-    MU: (r"Mean $\mu_\Lambda$", BLUE, "-"),
-    SHARED: ("Shared $A$", GREEN, "--"),
+    AMPLITUDE: ("A new event's $A$", GREEN, "-", 1.8),
+    MU: (r"Mean $\mu_\Lambda$", BLUE, "-", 3.0),
+    SHARED: ("Shared $A$", ORANGE, "--", 1.5),
 }
 _PLAIN_NUMBERS = FuncFormatter(lambda value, _: rounded(value, 3))
 
@@ -34,7 +34,7 @@ def plot_forecast(source: Folder | Mapping[str, Any]) -> Figure:
     figure = Figure(figsize=(7, 0.6 + 2.9 * count + 0.45 * len(rates)))
     panels = figure.subplots(count, sharex=True, squeeze=False)[:, 0]
     for axes in panels:
-        axes.set(xscale="log", yscale="log", ylabel="68% half-width", xmargin=0)
+        axes.set(xscale="log", yscale="log", ylabel="68% half-width", xmargin=0.03)
         axes.yaxis.set_major_formatter(_PLAIN_NUMBERS)
     _recipe(panels[0], forecast["recipe"])
     if simulation:
@@ -55,14 +55,14 @@ def plot_forecast(source: Folder | Mapping[str, Any]) -> Figure:
 
 def _band(axes: Axes, sizes: Sequence[float], band: Mapping[str, Any], **line: Any) -> None:
     axes.fill_between(sizes, band["lower"], band["upper"], color=line["color"], alpha=0.2, lw=0)
-    axes.plot(sizes, band["median"], linewidth=1.8, **line)
+    axes.plot(sizes, band["median"], **line)
 
 
 def _recipe(axes: Axes, recipes: Mapping[str, Any]) -> None:
     for name, recipe in recipes.items():
         needed, colour = recipe["events_needed"], FIT_COLOURS[name]
         label = f"$A$, {RECIPE_NAMES[name]}: 1 at $N$ = {rounded(needed, 3)}"
-        _band(axes, recipe["sizes"], recipe["half_width"], color=colour, label=label)
+        _band(axes, recipe["sizes"], recipe["half_width"], color=colour, lw=1.8, label=label)
         axes.axvline(needed, color=colour, linestyle="-.", linewidth=0.9)
         axes.axvline(recipe["n_events"], color=GREY, linestyle=":", linewidth=1)
     axes.axhline(1, color="black", linestyle="--", linewidth=0.8)
@@ -70,9 +70,9 @@ def _recipe(axes: Axes, recipes: Mapping[str, Any]) -> None:
 
 
 def _simulation(axes: Axes, simulation: Mapping[str, Any]) -> None:
-    for name, (label, colour, dashes) in _SIMULATED.items():
+    for name, (label, colour, dashes, width) in _SIMULATED.items():
         band = simulation["half_width"][name]
-        _band(axes, simulation["sizes"], band, color=colour, linestyle=dashes, label=label)
+        _band(axes, simulation["sizes"], band, color=colour, ls=dashes, lw=width, label=label)
         for sigmas, events in simulation["events_needed"][name].items():
             if events is not None and events > 1:
                 axes.plot(events, 1 / int(sigmas), "o", color=colour, markersize=5)

@@ -100,8 +100,8 @@ def event_flags(event: Record) -> list[str]:
 def prior_statement(summary: Record) -> str:
     dependence = summary["prior_dependence"]
     shift = (
-        "Doubling both ranges moves a headline number by up to "
-        f"{dependence['largest_shift']:.2f} of its 68% half-width."
+        f"Doubling both ranges moves up to {max(0.001, dependence['probability_moved']):.1%} "
+        "of the posterior past a headline number."
     )
     if not dependence["depends_on_bounds"]:
         return f"The answer does not depend on the prior bounds. {shift}"
