@@ -10,7 +10,7 @@ from ..population.joint_settings import SAMPLERS, JointSettings
 _NUMBERS = {
     "chains": (int, "NUTS chains, which run side by side on the cores at hand"),
     "warmup": (int, "warm-up steps of each chain"),
-    "draws": (int, "draws of each chain (default: 500 at a time until converged, up to 3000)"),
+    "draws": (int, "draws of each chain (default: 500 at a time until converged, at most 6 times)"),
     "target_acceptance": (float, "NUTS's mean acceptance; raise it to cure divergences"),
     "live_points": (int, "dynesty's live points"),
     "event_threshold": (

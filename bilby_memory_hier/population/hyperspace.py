@@ -9,14 +9,16 @@ import pandas as pd
 
 from ..core.arrays import Array
 from ..core.errors import InputError
-from ..core.normalisation import HYPERPARAMETERS, MEMORY_NAMES
+from ..core.normalisation import HYPERPARAMETERS
 from .bounds import MemoryBounds
 from .priors import uniform_ranges, with_shares
 
+# These axes are linear in asinh(value / scale). The likelihood changes fastest at small widths,
+# and the memory's bounds can be 1e15 times wider than its posterior.
+_SCALES = {"sigpp_1": 1.0, "sigpp_2": 2.0, "sigma_spin": 0.2, "mu_memory": 1.0, "sigma_memory": 1.0}
+
 
 class Hyperspace:
-    """The memory's axes are linear in asinh, since their bounds can be 1e15 posteriors wide."""
-
     def __init__(self, bounds: MemoryBounds, fixed: Mapping[str, float]) -> None:
         ranges = uniform_ranges(bounds)
         allowed = [name for name in HYPERPARAMETERS if name in ranges]
@@ -25,17 +27,18 @@ class Hyperspace:
             raise InputError(f"Cannot fix {', '.join(unknown)}. Choose from {', '.join(allowed)}.")
         self.bounds, self.fixed = bounds, {name: float(value) for name, value in fixed.items()}
         self.names = [name for name in ranges if name not in fixed]
-        self._warped = np.isin(self.names, MEMORY_NAMES)
-        limits = np.array([ranges[name] for name in self.names]).T
+        self._warped = np.isin(self.names, list(_SCALES))
+        self._scale = np.array([_SCALES.get(name, 1.0) for name in self.names])
+        limits = np.array([ranges[name] for name in self.names]).T / self._scale
         self._low, high = np.where(self._warped, np.arcsinh(limits), limits)
         self._length = high - self._low
         self._log_scale = math.fsum(np.log(self._length / (limits[1] - limits[0])))
 
     def at(self, xp: Any, unit: Array) -> tuple[dict[str, Array], Array]:
-        """All the hyperparameters, and the log prior density in the cube. The last axis is names."""
+        """The hyperparameters and the log prior density, at points whose last axis is ``names``."""
         point = self._low + self._length * unit
         angle = xp.where(self._warped, point, 0.0)
-        values = xp.where(self._warped, xp.sinh(angle), point).T
+        values = (self._scale * xp.where(self._warped, xp.sinh(angle), point)).T
         log_prior = xp.log(xp.cosh(angle)).sum(axis=-1) + self._log_scale
         return with_shares(dict(zip(self.names, values, strict=True))) | self.fixed, log_prior
 

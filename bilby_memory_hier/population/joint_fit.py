@@ -100,10 +100,13 @@ def _run_nuts(model: JointModel, space: Hyperspace, settings: JointSettings, see
         samples = space.table(np.vstack(list(draws.points)))
         free = samples.drop(columns=list(space.fixed))
         found, problems = joint_checks.check_chains(free, draws.divergent)
-        if not problems:
+        if divergences := joint_checks.check_divergences(draws.divergent):
+            chains.halve_step()
+            rounds.clear()
+        elif not problems:
             break
     found |= {"warmup": settings.warmup, "steps_a_draw": float(draws.steps.mean())}
-    return samples, found, problems + joint_checks.check_divergences(draws.divergent)
+    return samples, found, problems + divergences
 
 
 def _run_nested(

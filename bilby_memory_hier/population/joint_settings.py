@@ -21,7 +21,7 @@ class JointSettings:
     chains: int = 4
     warmup: int = 300
     draws: int | None = None
-    target_acceptance: float = 0.8
+    target_acceptance: float = 0.7
     live_points: int = 500
     event_threshold: float | None = None
     selection_threshold: float | None = None

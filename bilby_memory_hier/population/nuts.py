@@ -28,7 +28,10 @@ _STARTS = 8
 _STAGES = 4
 # A local peak this far below the best holds no posterior mass, and would trap a chain.
 _NEGLIGIBLE = 8.0
-_MAX_TREE_DEPTH = 8
+# In the warm-up and after it. A poor first metric would otherwise cost most of the run.
+_MAX_TREE_DEPTH = (6, 8)
+_FIRST_STEP = 0.2
+_GAIN = 0.6
 
 
 class Draws(NamedTuple):
@@ -37,6 +40,7 @@ class Draws(NamedTuple):
     points: np.ndarray
     divergent: np.ndarray
     steps: np.ndarray
+    log_steps: np.ndarray
 
 
 class Chains:
@@ -50,6 +54,7 @@ class Chains:
         seed: int,
     ) -> None:
         self._space, self._progress = space, settings.progress
+        self._target_acceptance = settings.target_acceptance
         self._rng = np.random.default_rng(seed)
 
         @jax.jit
@@ -59,26 +64,27 @@ class Chains:
 
         self._potential = jax.jit(jax.value_and_grad(potential))
         initialise, step = hmc(potential)
-        length = -(-settings.warmup // _STAGES)
 
-        def restart(
-            x: Array, energy: Array, slope: Array, metric: Array, size: Array, key: Array
-        ) -> Any:
+        def restart(x: Array, energy: Array, slope: Array, metric: Array, key: Array) -> Any:
             return initialise(
                 ParamInfo(x, energy, slope),
-                length,
-                step_size=size,
+                num_warmup=1,
                 inverse_mass_matrix=metric,
+                adapt_step_size=False,
                 adapt_mass_matrix=False,
                 dense_mass=True,
-                target_accept_prob=settings.target_acceptance,
                 max_tree_depth=_MAX_TREE_DEPTH,
                 trajectory_length=None,
                 rng_key=key,
             )
 
-        self._restart, self._step = jax.jit(restart), jax.jit(step)
-        self._warm_up(settings.chains, length)
+        # NumPyro's own adaptation ends on a few steps of one chain, which leaves it noisy.
+        def sized_step(state: Any, size: Array, warm: Array) -> Any:
+            tuning = state.adapt_state._replace(step_size=size)
+            return step(state._replace(i=jnp.asarray(warm, state.i.dtype), adapt_state=tuning))
+
+        self._restart, self._step = jax.jit(restart), jax.jit(sized_step)
+        self._warm_up(settings.chains, -(-settings.warmup // _STAGES))
 
     def _energy(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         energy, slope = self._potential(x)
@@ -113,32 +119,39 @@ class Chains:
         peaks = self._peaks()
         metric = self._laplace_covariance(peaks[0])
         positions = [peaks[chain % len(peaks)] for chain in range(chains)]
-        sizes, history = [0.2] * chains, []
+        self._log_step, history = np.log(_FIRST_STEP), []
         with self._bar("Warming up", _STAGES * length * chains) as bar:
-            for _ in range(_STAGES):
+            for stage in range(_STAGES):
                 if history:
-                    # The first stage's opening steps are still leaving the peak.
+                    # The opening draws are still leaving the peak.
                     metric = _pooled_covariance(np.hstack(history)[:, length // 3 :], metric)
                 keys = map(jax.random.key, self._rng.integers(2**31, size=chains))
                 self._states = [
-                    self._restart(x, *self._energy(x), metric, size, key)
-                    for x, size, key in zip(positions, sizes, keys, strict=True)
+                    self._restart(x, *self._energy(x), metric, key)
+                    for x, key in zip(positions, keys, strict=True)
                 ]
-                history.append(self._advance(length, bar).points)
-                positions = list(history[-1][:, -1])
-                sizes = [float(state.adapt_state.step_size) for state in self._states]
+                draws = self._advance(length, bar, gain=_GAIN / (1 + stage))
+                history.append(draws.points)
+                positions = list(draws.points[:, -1])
+                self._log_step = draws.log_steps[:, length // 2 :].mean()
 
     def _bar(self, name: str, total: int) -> tqdm:
         return tqdm(desc=name, total=total, disable=not self._progress, mininterval=1)
 
-    def _advance(self, length: int, bar: tqdm) -> Draws:
+    def _advance(self, length: int, bar: tqdm, gain: float = 0.0) -> Draws:
+        """With a gain, each chain nudges its step size towards the target acceptance."""
         stop = threading.Event()
 
         def run(chain: int) -> list[np.ndarray]:
             rows: list[Any] = []
+            log_step = self._log_step
             while len(rows) < length and not stop.is_set():
-                self._states[chain] = state = self._step(self._states[chain])
-                rows.append([np.asarray(v) for v in (state.z, state.diverging, state.num_steps)])
+                state = self._step(self._states[chain], np.exp(log_step), gain == 0)
+                self._states[chain] = state
+                log_step += gain * (float(state.accept_prob) - self._target_acceptance)
+                rows.append(
+                    [*map(np.asarray, (state.z, state.diverging, state.num_steps)), log_step]
+                )
                 bar.update()
             return [np.array(column) for column in zip(*rows, strict=True)]
 
@@ -148,6 +161,9 @@ class Chains:
             finally:
                 stop.set()
         return Draws._make(np.array(column) for column in zip(*results, strict=True))
+
+    def halve_step(self) -> None:
+        self._log_step -= np.log(2)
 
     def sample(self, draws: int) -> Draws:
         """The next draws of each chain, as points of the unit cube."""
