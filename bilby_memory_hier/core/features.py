@@ -8,7 +8,6 @@ from .blocks import BLOCK, Layout
 from .densities import LOG_ZERO, Features, has_masses_within, has_pair_within, middle_and_gap
 from .normalisation import MAXIMUM_MASS, MAXIMUM_REDSHIFT, MINIMUM_MASS, log_volume_element
 
-SOURCE_COLUMNS = ("mass_1", "mass_ratio", "redshift", "a_1", "a_2", "cos_tilt_1", "cos_tilt_2")
 SUPPORT = (
     f"{MINIMUM_MASS:g} <= m_2 <= m_1 <= {MAXIMUM_MASS:g} solar masses in the source frame, "
     f"0 < z <= {MAXIMUM_REDSHIFT:g}, spins in [0, 1] and cosines of tilts in [-1, 1]"

@@ -8,10 +8,11 @@ import numpy as np
 
 from ..core import amplitude
 from ..core.backends import to_host
+from ..core.columns import SOURCE_COLUMNS
 from ..core.engines import Problem
 from ..core.errors import InputError
 from ..core.estimate import Thresholds
-from ..core.features import SOURCE_COLUMNS, SUPPORT, Prepared, in_support
+from ..core.features import SUPPORT, Prepared, in_support
 
 # A DataFrame, or a dict of arrays.
 Table = Any

@@ -55,7 +55,6 @@ def run_dynesty(
             sample="acceptance-walk",
             naccept=_ACCEPTED_MOVES,
             nlive=settings.live_points,
-            seed=seed,
             use_ratio=False,
             outdir=folder,
             save=False,
