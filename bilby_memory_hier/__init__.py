@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _MODULE_OF = {
     "GaussianMemory": "population.memory_model",
     "InputError": "core.errors",
+    "MemoryBounds": "population.bounds",
     "MemoryLikelihood": "population.likelihood",
     "add_memory": "event.add_memory",
     "binary_black_hole_with_memory": "waveform.source",

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.event.offline import offline  # noqa: F401
+
 # The suite runs one process a core.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")

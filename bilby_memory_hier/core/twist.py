@@ -35,7 +35,7 @@ def measured_axis(known: Known, ell: int, order: int) -> Axis:
     else:
         cosine, sine = np.abs(edge) ** (1 / (2 * order))
     # With nothing at f in these modes, the axis is against J if there is signal at -f.
-    against = (cosine == 0) & (edge[1] != 0)
+    against = (edge[0] == 0) & (inner == 0) & (known[-order][1] != 0)
     beta = np.where(against, np.pi, 2 * np.arctan2(sine, cosine))
     along = np.cos(beta)
     turn = _direction(inner * edge[0].conj() * (ell * along - order if ell > order else -1))

@@ -20,6 +20,8 @@ HIGHEST_MF = 0.3
 _MERGER_BAND_MF = 0.008
 
 RINGDOWN_MASSES = 200
+# Until this multiple of its start a tapered signal is faint, and the chirp time's bound has slack.
+_AUDIBLE = 1.15
 # A band reaches this far above the start of the next, so as to hold all that overlaps it in time.
 OVERLAP = 3.2
 
@@ -31,6 +33,12 @@ def inspiral_start(binary: Binary, settings: Settings) -> float:
     that fall just inside the band. The two constants come from convergence tests.
     """
     return 1 / (0.46 / settings.lowest_resolved_frequency + 148 * binary.mass_seconds)
+
+
+def latest_abrupt_start(binary: Binary, settings: Settings) -> float:
+    """As ``inspiral_start``, for modes that start at full strength and get a lead-in."""
+    heavy = min(0.009 / binary.mass_seconds, 0.7 * settings.lowest_resolved_frequency)
+    return max(1.3 * inspiral_start(binary, settings), heavy)
 
 
 @dataclass(frozen=True)
@@ -57,7 +65,7 @@ class Grid:
         starts = np.geomspace(first, top, steps + 1)[::-1]
 
         def needed(start: float) -> float:
-            lowest = start if separable else start / 2
+            lowest = _AUDIBLE * (start if separable else start / 2)
             chirp = lalsimulation.SimInspiralChirpTimeBound(
                 lowest, *binary.masses, *binary.spins[2::3]
             )
@@ -86,22 +94,36 @@ class Grid:
     def stop(self) -> float:
         return float(self.frequencies[-1])
 
-    def _bins_of(self, band: Band) -> np.ndarray:
-        lowest = math.ceil(max(band.start / 2, self.start) * band.length)
-        return np.arange(lowest, band.count) * round(self.bands[-1].length / band.length)
+    @cached_property
+    def _bins_of(self) -> dict[Band, np.ndarray]:
+        return {
+            band: np.arange(math.ceil(max(band.start / 2, self.start) * band.length), band.count)
+            * round(self.bands[-1].length / band.length)
+            for band in self.bands
+        }
 
     @cached_property
     def bins(self) -> np.ndarray:
         """The multiples of the finest spacing that some band uses."""
-        return np.unique(np.concatenate([self._bins_of(band) for band in self.bands]))
+        return np.flatnonzero(np.bincount(np.concatenate([*self._bins_of.values()])))
 
     @cached_property
     def frequencies(self) -> np.ndarray:
         return self.bins * self.spacing
 
-    def positions(self, band: Band) -> np.ndarray:
-        """Where a band's frequencies, which run up to its ``count``, are among the grid's."""
-        return np.searchsorted(self.bins, self._bins_of(band))
+    @cached_property
+    def positions(self) -> dict[Band, np.ndarray]:
+        """Where each band's frequencies, which run up to its ``count``, are among the grid's."""
+        return {band: np.searchsorted(self.bins, bins) for band, bins in self._bins_of.items()}
+
+    def used_by(self, order: int, binary: Binary) -> np.ndarray:
+        """The positions at which one harmonic of the orbit matters."""
+        used = np.zeros(len(self.bins), dtype=bool)
+        highest = (0.16 + 0.04 * order) / binary.mass_seconds  # well above its ringdown
+        for band, positions in self.positions.items():
+            used[positions[self.frequencies[positions] < highest]] = True
+            highest = order / 2 * OVERLAP * band.start
+        return np.flatnonzero(used & (self.frequencies >= self.start * order / 2))
 
     def pick(self, series: np.ndarray) -> np.ndarray:
         """The grid's frequencies out of a series at the finest spacing, from 0 Hz."""

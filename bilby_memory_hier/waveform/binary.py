@@ -50,6 +50,10 @@ class Binary:
         """The total mass, as a time."""
         return sum(self.masses) / lal.MSUN_SI * lal.MTSUN_SI
 
+    @property
+    def precesses(self) -> bool:
+        return any(self.spins[:2] + self.spins[3:5])
+
     def __str__(self) -> str:
         return ", ".join(f"{name}={value:.6g}" for name, value in self.parameters.items())
 

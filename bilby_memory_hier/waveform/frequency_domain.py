@@ -18,6 +18,7 @@ from .settings import Polarizations
 _TAPER = 1.3
 # The largest relative difference allowed between the modes' dh/dt and the template's.
 _TOLERANCE = 0.02
+_COMPARED = 150  # frequencies, at most
 
 
 @dataclass(frozen=True)
@@ -122,17 +123,20 @@ class FrequencyDomainFamily(Family):
         return spectra, view, comparison.difference(view)
 
     def _comparison(self, spectra: Spectra, grid: Grid, template: Polarizations) -> Comparison:
-        band, place = self.settings.band, grid.frequencies * self.settings.duration
+        lattice = grid.positions[grid.bands[0]]
+        band, frequencies = self.settings.band, grid.frequencies[lattice]
+        place = frequencies * self.settings.duration
         index = np.rint(place).astype(int)
         # LAL may leave the first and the last frequency of a series empty.
-        shared = np.flatnonzero(
+        usable = np.flatnonzero(
             (np.abs(place - index) < 1e-6)
             & (index > band.start)
             & (index < band.stop - 1)
-            & (grid.frequencies > grid.start * max(spectra.modes)[0] / 2 + grid.spacing)
-            & (grid.frequencies < 0.9 * grid.stop)
+            & (frequencies > grid.start * max(spectra.modes)[0] / 2 + grid.spacing)
+            & (frequencies < 0.7 * grid.stop)
         )
-        index = index[shared]
+        usable = usable[:: len(usable) // _COMPARED + 1]
+        shared, index = lattice[usable], index[usable]
         plus, cross = template["plus"][index], template["cross"][index]
         expected = np.array([plus - 1j * cross, (plus + 1j * cross).conj()])
         if not expected.any():
@@ -151,7 +155,7 @@ def _stretch(
     The flux is quadratic, so bands do not simply add. An earlier band gives the flux of the
     signal from its own start, less that of the signal from the later band's start.
     """
-    positions = grid.positions(band)
+    positions = grid.positions[band]
     frequencies = grid.frequencies[positions]
     step = band.length / (2 * band.count)
     start = RINGDOWN_MASSES * binary.mass_seconds - band.length

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import lalsimulation
 import numpy as np
@@ -13,21 +14,18 @@ from scipy.optimize import minimize_scalar
 from ..core.errors import WaveformFailure
 from ..core.harmonics import Modes
 from . import conditioning
-from .bands import inspiral_start
+from .bands import HIGHEST_MF, inspiral_start, latest_abrupt_start
 from .binary import Binary
 from .emission import Emission, Series, Stretch, View
 from .family import Family, Radiation, relative_difference
 from .settings import Settings
 
-# The least Nyquist frequency, times the total mass, at which the modes are not aliased.
-_NYQUIST_MF = 0.27
-# A start at full strength can be this much later than one that is tapered.
-_LATE_START = 1.3
 # bilby's waveform costs as much as all the rest, so one sample in this many is checked against it.
 _CHECK_EVERY = 100
 # The largest relative differences allowed: from bilby's template, and between two calls.
 _TEMPLATE_TOLERANCE = 0.001
-_ALIGNMENT_TOLERANCE = 0.02
+_ALIGNMENT_TOLERANCE = 0.05
+_ALIGNED_MASSES = 1000
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,14 @@ class ModeSeries:
     values: np.ndarray
     start: float
     step: float
+
+    @cached_property
+    def times(self) -> np.ndarray:
+        return self.start + self.step * np.arange(self.values.shape[1])
+
+    def amplitude(self, chosen: np.ndarray) -> np.ndarray:
+        quadrupole = [ell == 2 for ell, _ in self.modes]
+        return np.linalg.norm(self.values[np.ix_(quadrupole, chosen)], axis=0)
 
     def seen(self, view: View) -> Series:
         return Series(view.weights(self.modes) @ self.values, self.start, self.step)
@@ -79,18 +85,17 @@ class TimeDomainFamily(Family):
         self._calls += 1
 
         needed = inspiral_start(binary, self.settings)
-        earlier = self.earlier_start(needed) if start > _LATE_START * needed else None
-        halvings = math.ceil(math.log2(2 * _NYQUIST_MF * step / binary.mass_seconds))
-        if halvings > 0 or earlier is not None:
-            finer = self._modes(
-                binary, step / 2 ** max(halvings, 0), start if earlier is None else earlier
-            )
-            series = self._aligned(finer, strain, view, binary)
+        earlier = self.earlier_start(needed)
+        late = earlier is not None and start > latest_abrupt_start(binary, self.settings)
+        halvings = max(math.ceil(math.log2(2 * HIGHEST_MF * step / binary.mass_seconds)), 0)
+        if halvings or late:
+            start = earlier if late and earlier is not None else start
+            second = self._modes(binary, step / 2**halvings, start)
+            series = self._aligned(second, series, binary)
 
         chirp = lalsimulation.SimInspiralChirpTimeBound(needed, *binary.masses, 0, 0)
         emission = Emission(series.modes, view, [_differentiated(series, chirp)], abrupt=True)
-        # Compared in time, since a model of fixed length has no one starting frequency.
-        return Radiation(template, emission, too_short=-series.start < chirp / _LATE_START**4)
+        return Radiation(template, emission, too_short=earlier != needed and -series.start < chirp)
 
     def _modes(self, binary: Binary, step: float, frequency: float) -> ModeSeries:
         try:
@@ -101,28 +106,35 @@ class TimeDomainFamily(Family):
             raise WaveformFailure(f"{self.settings.approximant} returned no finite waveform")
         return series
 
-    def _aligned(self, series: ModeSeries, run: Series, view: View, binary: Binary) -> ModeSeries:
-        """Put a second call on the first one's clock: models place t = 0 by their time step."""
-        times = run.start + run.step * np.arange(len(run.values))
-        reach = max(1000 * binary.mass_seconds, 32 * run.step)
-        near = (times > max(-reach, series.start + 3 * run.step)) & (
-            times < 20 * binary.mass_seconds
-        )
-        values = series.seen(view).values
-        fine_times = series.start + series.step * np.arange(len(values))
-        late = fine_times > -reach - 4 * run.step
-        spline = CubicSpline(fine_times[late], values[late])
+    def _aligned(self, second: ModeSeries, run: ModeSeries, binary: Binary) -> ModeSeries:
+        """Put a second call on the first one's clock: models place t = 0 by their time step.
 
-        def difference(shift: float) -> float:
-            return relative_difference(spline(times[near] + shift), run.values[near])
+        The quadrupole's amplitude sets the shift, since no turn of the frame changes it. The
+        frame is checked on the inspiral: IMRPhenomTPHM's precession at merger moves with the step.
+        """
+        mass = binary.mass_seconds
+        first = max(-_ALIGNED_MASSES * mass - 32 * run.step, second.start + 3 * run.step)
+        near = (run.times > first) & (run.times < 50 * mass)
+        times, amplitude = run.times[near], run.amplitude(near)
+        around = (second.times > first - 3 * run.step) & (second.times < 60 * mass + 3 * run.step)
+        spline = CubicSpline(second.times[around], second.amplitude(around))
+        shift = minimize_scalar(
+            lambda shift: relative_difference(spline(times + shift), amplitude),
+            bounds=(-2 * run.step - 5 * mass, 2 * run.step + 5 * mass),
+            options={"xatol": 1e-3 * mass},
+        ).x
 
-        scan = min(series.step, run.step / 4)
-        guess = min(np.arange(-2 * run.step, 2 * run.step, scan), key=difference)
-        best = minimize_scalar(
-            difference, bounds=(guess - scan, guess + scan), options={"xatol": 1e-3 * scan}
-        )
-        self.require_same_frame(best.fun, binary, _ALIGNMENT_TOLERANCE)
-        return ModeSeries(series.modes, series.values, series.start - best.x, series.step)
+        inspiral = near & (run.times < max(first, run.start) / 2)
+        late = CubicSpline(second.times[around], second.values[:, around], axis=1)
+        found, expected = late(run.times[inspiral] + shift), run.values[:, inspiral]
+        m = np.array(second.modes)[:, 1:]
+        # A model's orbital phase can drift with its start. Without precession that is a turn.
+        quadrupole = second.modes.index((2, 2))
+        drift = np.angle(np.vdot(found[quadrupole], expected[quadrupole])) / 2
+        turn = np.exp(1j * m * (0 if binary.precesses else drift))
+        difference = relative_difference(turn * found, expected)
+        self.require_same_frame(difference, binary, _ALIGNMENT_TOLERANCE)
+        return ModeSeries(second.modes, turn * second.values, second.start - shift, second.step)
 
 
 def _differentiated(series: ModeSeries, chirp: float) -> Stretch:

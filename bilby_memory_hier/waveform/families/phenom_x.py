@@ -71,6 +71,11 @@ class PhenomX(FrequencyDomainFamily):
     def _shares_angles(self) -> bool:
         return not self._tuned
 
+    def _needs_even_spacing(self, ell: int, order: int) -> bool:
+        """For the tuned models' antisymmetric phase, and for SpinTaylor's third angle, LAL
+        differentiates or integrates from one frequency to the next."""
+        return (ell, order) == (2, 2) if self._tuned else self._integrated
+
     def _companions(self, ell: int, order: int) -> list[tuple[int, int]]:
         """Harmonics of another l add nothing to a mode, but LAL sizes its integration by them."""
         return [(3, 2)] if order == 1 else []  # which fails for m' = 1 alone
@@ -104,6 +109,10 @@ class PhenomX(FrequencyDomainFamily):
     def spectra(self, binary: Binary, grid: Grid) -> Spectra:
         modes = modes_up_to(max(self._harmonics)[0])
         quadrupole = self._modes(binary, grid, 2, 2, -2, -1)
+        if self._tuned and np.any(quadrupole[-2].any(axis=0) != quadrupole[-2].all(axis=0)):
+            # Exactly along or against J, these two modes see one side only. With an
+            # antisymmetric part, the other side does not follow from it.
+            quadrupole |= self._modes(binary, grid, 2, 2, 2)
         shared_axis = measured_axis(quadrupole, 2, 2)
         harmonics = []
         for ell, order in self._harmonics:
@@ -115,22 +124,29 @@ class PhenomX(FrequencyDomainFamily):
             else:
                 known = self._modes(binary, grid, ell, order, -ell, 1 - ell)
                 axis = measured_axis(known, ell, order)
-            first = modes.index((ell, -ell))
-            harmonics.append(Harmonic(order, first, twisted(known, axis, ell, order)))
+            values = twisted(known, axis, ell, order)
+            if order == 1 and binary.masses[0] == binary.masses[1]:
+                values = -values  # at a tie, LAL's modes and polarisations differ in this sign
+            harmonics.append(Harmonic(order, modes.index((ell, -ell)), values))
         return Spectra(modes, harmonics)
 
     def _modes(self, binary: Binary, grid: Grid, ell: int, order: int, *ms: int) -> Known:
         source = (*binary.masses, *binary.spins, binary.distance, binary.inclination, binary.phase)
         common = (self.settings.spin_frequency, self._dictionaries[ell, order])
-        if self._tuned or self._integrated:
-            # These angles are tabulated by the frequency spacing, which must be even.
+        if self._needs_even_spacing(ell, order):
             span = (grid.spacing, self._start(grid, order), grid.stop)
             call = lalsimulation.SimIMRPhenomXPHMOneMode
             return {m: grid.pick(_sides(call(ell, m, *source, *span, *common))) for m in ms}
-        frequencies = lal.CreateREAL8Vector(len(grid.frequencies))
-        frequencies.data = grid.frequencies
+        used = grid.used_by(order, binary)
+        # Tuned angles are tabulated from the first frequency, and must reach the reference.
+        first = min(self.settings.spin_frequency, grid.frequencies[used[0]] - grid.spacing)
+        frequencies = lal.CreateREAL8Vector(len(used) + 1)
+        frequencies.data = np.append(first, grid.frequencies[used])
         call = lalsimulation.SimIMRPhenomXPHMFrequencySequenceOneMode
-        return {m: _sides(call(frequencies, ell, m, *source, *common)) for m in ms}
+        known = {m: np.zeros((2, len(grid.frequencies)), dtype=complex) for m in ms}
+        for m, values in known.items():
+            values[:, used] = _sides(call(frequencies, ell, m, *source, *common))[:, 1:]
+        return known
 
     @cached_property
     def _frame_dictionaries(self) -> list[Any]:
@@ -160,9 +176,12 @@ class _ExactPhenomX(PhenomX):
 
     _shares_angles = False
 
+    def _needs_even_spacing(self, ell: int, order: int) -> bool:
+        return True
+
     def _companions(self, ell: int, order: int) -> list[tuple[int, int]]:
         return [mode for mode in self._harmonics if mode[0] != ell] or super()._companions(
-            ell, harmonic
+            ell, order
         )
 
     def _start(self, grid: Grid, order: int) -> float:
