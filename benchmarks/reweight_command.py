@@ -13,14 +13,18 @@ import pickle
 import subprocess
 import sys
 import tempfile
+import timeit
+from functools import partial
 from pathlib import Path
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-import bilby  # noqa: E402
-import h5py  # noqa: E402
-import numpy as np  # noqa: E402
-import pandas as pd  # noqa: E402
+import bilby
+import h5py
+import numpy as np
+import pandas as pd
+
+from bilby_memory_hier import add_memory
 
 START = 1_187_000_000
 DISTINCT_SAMPLES = 25
@@ -109,11 +113,17 @@ def usual(folder):
     for count in (40, 400, 4000):
         (folder / "inputs").write_bytes(pickle.dumps(simulate(folder, count)))
         measure(f"add_memory, {count:,} samples", "-c", ADD_MEMORY, folder / "inputs")
-    print(f"\n--npool 2 is {one / two:.2f} times faster than one process, by the clock.")
+    print(f"\nBy the clock, --npool 2 is {one / two:.2f} times faster than one process.")
+    inputs = simulate(folder, 2000)
+    add_memory(inputs[0].posterior[:1], inputs[1])
+    one, two = (timeit.timeit(partial(add_memory, *inputs, npool), number=1) for npool in (1, 2))
+    print(
+        f"add_memory(npool=2) on 2,000 samples, without start-up, is {one / two:.2f} times faster."
+    )
 
 
 def release(folder):
-    """A PESummary file of 2 GB: one small label to reweight, and a Mixed one that fills the rest."""
+    """A PESummary file of 2 GB: a small label to reweight, and a Mixed one for the rest."""
     result, likelihood = simulate(folder, 400)
     table = result.posterior.map(np.real).to_records(index=False)
     config = {

@@ -73,6 +73,8 @@ def _cautions(record: dict[str, Any]) -> Iterator[str]:
         yield f"{proof['rows_missed']} of {proof['rows_compared']} samples miss their stored values"
     if proof.get("window_factor", "not applied") != "not applied":
         yield f"the run applied the window factor ({proof['window_factor']}); sigma is corrected"
+    if record.get("settings", {}).get("calibration_missing"):
+        yield "the run had a calibration model, but its samples lack the values: none was applied"
     if waveform.get("quadrupole_only"):
         yield "the model has only l = 2 modes: the memory is underestimated, and its sign assumed"
     if waveform.get("start_error", 0) > _NOTABLE_START_ERROR:

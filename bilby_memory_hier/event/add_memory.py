@@ -15,7 +15,7 @@ from ..files.analysis import RECORD_KEY
 from .calibration import Curves, model_calibration
 from .detector import Detector
 from .evaluate import evaluate, split_results
-from .likelihood import PlainLikelihood, check_sample_count, parameter_names, quiet_bilby
+from .likelihood import PlainLikelihood, check_posterior, parameter_names, quiet_bilby
 from .proof import Evidence, describe
 from .samples import Posterior, check_drawn_back, sample_parameters
 from .settings import APPROXIMATE_LIKELIHOOD, MARGINALIZATIONS
@@ -61,10 +61,10 @@ def add_memory(
 def _reweight(
     frame: pd.DataFrame, likelihood: Any, npool: int, pool: Any, progress: bool
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    check_sample_count(len(frame))
     generator = likelihood.waveform_generator
     frame = _own_conversion_applied(frame, generator)
     posterior = Posterior([c for c in frame.columns if isinstance(c, str)], frame.__getitem__)
+    check_posterior(posterior, len(frame))
     # Reading an interferometer's strain or PSD changes its caches.
     interferometers = copy.deepcopy(list(likelihood.interferometers))
     placeholders = {

@@ -33,7 +33,8 @@ def write_dag(
             raise InputError(f"HTCondor cannot take the path {path}. Use letters, digits and ./_-.")
     if any(re.search(r"[\r\n]", key + value) for key, value in submit_lines.items()):
         raise InputError("a --condor-option must be one line.")
-    folder.mkdir(parents=True, exist_ok=True)
+    for name in ("submit", "logs"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
     listing = folder / "jobs.json"
     lines = {
         "getenv": _ENVIRONMENT,

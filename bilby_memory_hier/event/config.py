@@ -10,6 +10,7 @@ import numpy as np
 from ..core.errors import InputError
 from ..files.analysis import Analysis
 from ..files.pesummary import SummaryLabel
+from ..files.stored import as_mapping
 
 _LALINFERENCE_NAMES = {
     ("analysis", "ifos"): "detectors",
@@ -36,6 +37,7 @@ class Config:
 
     def __getitem__(self, key: str) -> Any:
         value = self._values.get(key)
+        value = value.tolist() if isinstance(value, np.ndarray) else value
         if isinstance(value, list) and value in ([], [None]):
             return None
         if isinstance(value, str):
@@ -111,9 +113,7 @@ def is_lalinference(analysis: Analysis) -> bool:
 
 def later_changes(analysis: Analysis) -> dict[str, Any]:
     """The settings that bilby_pipe's own reweighting step replaced after sampling."""
-    changes = analysis.meta("reweighting_configuration")
-    if not isinstance(changes, dict):
-        return {}
+    changes = as_mapping(analysis.meta("reweighting_configuration"))
     return {key.replace("-", "_"): value for key, value in changes.items()}
 
 

@@ -37,11 +37,16 @@ class EventData:
         self, sources: Sources, settings: Settings, options: Options, posterior: Posterior
     ):
         self._sources, self._settings, self._posterior = sources, settings, posterior
-        self._options = options
         self.alternatives: dict[str, list[Any]] = {}
         config, names = settings.config, settings.detectors
         self._from_dump = not options.strain and bool(sources.dumped)
         is_script = config["detectors"] is None
+        given = (options.roll_off, options.minimum_frequency, options.maximum_frequency)
+        if self._from_dump and given != (None, None, None):
+            raise InputError(
+                f"the data dump {sources.dump_path} fixes the roll-off and the band. "
+                "Leave those options out, or pass --strain."
+            )
         self._zero_noise = not (options.strain or self._from_dump) and bool(
             config["zero_noise"] or (is_script and sources.injection)
         )
@@ -61,7 +66,7 @@ class EventData:
             else:
                 self._read_strain(name)
         if not self._from_dump:
-            self._list_alternatives(is_script)
+            self._list_alternatives(is_script, bool(options.strain))
 
     def _read_strain(self, name: str) -> None:
         settings, config = self._settings, self._settings.config
@@ -82,7 +87,7 @@ class EventData:
             raise InputError(f"it does not record the {name} PSD. Pass --psd {name}=PATH.")
         self._strain[name] = self._sources.strain(name, settings.start_time, settings.duration)
 
-    def _list_alternatives(self, is_script: bool) -> None:
+    def _list_alternatives(self, is_script: bool, strain_is_given: bool) -> None:
         settings, strains = self._settings, self._strain.values()
         if len(settings.minimum_frequency) < len(settings.detectors):
             waveform = settings.waveform_arguments.get("minimum_frequency") or 0
@@ -100,8 +105,8 @@ class EventData:
         if any(conditioning.is_between_samples(strain, settings.start_time) for strain in strains):
             rules = [conditioning.EARLIER_SAMPLE, conditioning.LATER_SAMPLE] if is_script else []
             self.alternatives["cut"] = [conditioning.TRUE_TIMES, *rules]
-        if self._sources.injection:
-            self.alternatives["add_injection"] = [True, False] if self._options.strain else [True]
+        if self._sources.injection and strain_is_given:
+            self.alternatives["add_injection"] = [True, False]
 
     def detectors(self, guesses: Guesses) -> list[Detector]:
         interferometers = [self._interferometer(name, guesses) for name in self._settings.detectors]

@@ -9,6 +9,7 @@ import bilby
 from bilby.gw import WaveformGenerator
 
 from ..core.errors import InputError
+from ..waveform.source import binary_black_hole_with_memory
 from .detector import Detector
 from .settings import APPROXIMATE_LIKELIHOOD, Settings
 
@@ -20,7 +21,9 @@ def rebuild_generator(settings: Settings, extra_arguments: dict[str, Any]) -> Wa
     kind = re.sub(r"^(bilby\.gw\.)?(waveform_generator\.?)?", "", settings.generator_class)
     name = re.sub(r"^bilby\.gw\.source\.?", "", settings.source_model)
     source = vars(bilby.gw.source).get(name)
-    if getattr(source, "__module__", None) != bilby.gw.source.__name__:
+    if name.startswith("bilby_memory_hier") and name.endswith("binary_black_hole_with_memory"):
+        source = binary_black_hole_with_memory
+    elif getattr(source, "__module__", None) != bilby.gw.source.__name__:
         raise InputError(_not_bilbys("source model", settings.source_model))
     common = {
         "duration": settings.duration,

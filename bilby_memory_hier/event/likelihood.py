@@ -18,6 +18,7 @@ from .evaluate import Evaluator, split_results
 from .generator import over_whole_band
 from .proof import Proof, score_and_precision_of
 from .record import make_record, package_versions
+from .samples import Posterior
 
 MAX_SAMPLES = 5_000_000
 
@@ -34,7 +35,9 @@ def quiet_bilby() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def check_sample_count(count: int) -> None:
+def check_posterior(posterior: Posterior, count: int) -> None:
+    if any(values.any() for values in posterior.numbers(["memory_amplitude"]).values()):
+        raise InputError("it was sampled with memory. Reweighting needs memory_amplitude = 0.")
     if count == 0:
         raise InputError("its posterior has no samples.")
     if count > MAX_SAMPLES:
@@ -45,11 +48,10 @@ def check_sample_count(count: int) -> None:
 
 def parameter_names(generator: WaveformGenerator, detectors: Sequence[Detector]) -> list[str]:
     """The columns that the waveform and the calibration need."""
-    if "memory_amplitude" in generator.source_parameter_keys:
-        raise InputError("its source model already has memory. Reweighting needs a run without.")
     calibrations = [d.calibration for d in detectors if d.calibration is not None]
     # Arguments override parameters in bilby's generator.
     source = set(generator.source_parameter_keys) - set(generator.waveform_arguments)
+    source.discard("memory_amplitude")
     return [*source, *(name for calibration in calibrations for name in calibration.columns)]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from pandas.util import hash_pandas_object
 
 from ..core.amplitude import COLUMNS, MEAN, STD
 from ..core.errors import InputError
@@ -72,11 +73,18 @@ def _matching_rows(mixed: Analysis, rows: np.ndarray | None, parent: Analysis) -
     shared = [
         name for name in IDENTIFYING_COLUMNS if name in mixed.columns and name in parent.columns
     ]
-    if len(shared) < _FEWEST_IDENTIFYING:
+    if len(shared) < _FEWEST_IDENTIFYING or not parent.size:
         return np.full(mixed.size if rows is None else len(rows), -1)
-    theirs = parent.read(shared).dropna(how="all").drop_duplicates().reset_index(names="row")
-    joined = mixed.read(shared, rows).merge(theirs, on=shared, how="left")
-    return joined["row"].fillna(-1).to_numpy(dtype=int)
+    ours, theirs = mixed.read(shared, rows).astype(float), parent.read(shared).astype(float)
+    # A hash finds the candidate in a fraction of a join's memory, and the values then decide.
+    hashes, first = np.unique(hash_pandas_object(theirs, index=False), return_index=True)
+    position = np.searchsorted(hashes, hash_pandas_object(ours, index=False))
+    match = first[np.minimum(position, len(first) - 1)]
+    same = np.ones(len(ours), dtype=bool)
+    for name in shared:
+        wanted, found = ours[name].to_numpy(), theirs[name].to_numpy()[match]
+        same &= (wanted == found) | (np.isnan(wanted) & np.isnan(found))
+    return np.where(same, match, -1)
 
 
 def _pooled_waveform(records: list[dict[str, Any]]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from ..core.amplitude import COLUMNS
 from ..core.errors import InputError
 from ..files.analyses import Analysis, read_analyses
-from ..files.atomic import check_writable
+from ..files.atomic import check_writable, file_stamp
 from ..files.bilby_result import JsonResult
 from ..files.columns import Addition
 from ..files.json_index import is_gzip
@@ -53,8 +53,7 @@ class Plan:
             raise InputError(f"{self.target}: a copy keeps its format, so end it in {suffixes[0]}.")
 
     def _current_stamps(self) -> list[tuple[int, ...]]:
-        statuses = [path.stat() for path in (self.path, self.target) if path.exists()]
-        return [(status.st_ino, status.st_size, status.st_mtime_ns) for status in statuses]
+        return [file_stamp(path) for path in (self.path, self.target) if path.exists()]
 
     @property
     def is_stale(self) -> bool:

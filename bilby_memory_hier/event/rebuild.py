@@ -17,11 +17,11 @@ from .data import EventData, Guesses
 from .detector import PRODUCT_COUNT
 from .evaluate import evaluate, split_results
 from .generator import rebuild_generator
-from .likelihood import PlainLikelihood, check_sample_count, parameter_names
+from .likelihood import PlainLikelihood, check_posterior, parameter_names
 from .options import Options
 from .proof import LOG_LIKELIHOOD, MATCHED, Evidence, Proof, Window, describe
 from .samples import Posterior, check_drawn_back, sample_parameters
-from .settings import read_settings
+from .settings import Settings, read_settings
 from .sources import Sources
 
 _PROBE_ROWS = 12
@@ -34,6 +34,18 @@ _HAS_RELEASES = re.compile(r"IMRPhenomX(P?HM|O4a)")
 _GO_ON = "To go on without a proof, pass --allow-unproven."
 
 
+def _check_model(settings: Settings) -> None:
+    """Refuse a model, or arguments, that cannot be used, before any data are fetched."""
+    try:
+        MemoryWaveform(rebuild_generator(settings, {}))
+    except InputError:
+        raise
+    except (TypeError, ValueError, OverflowError, WaveformFailure) as error:
+        raise InputError(
+            f"its waveform arguments cannot be used ({error}): {settings.waveform_arguments}."
+        ) from error
+
+
 class Rebuild:
     """The likelihood of one analysis, for all of its samples or for ``rows``.
 
@@ -42,9 +54,9 @@ class Rebuild:
 
     def __init__(self, analysis: Analysis, rows: np.ndarray | None, options: Options):
         count = analysis.size if rows is None else len(rows)
-        check_sample_count(count)
         self._analysis, self._rows, self._options = analysis, rows, options
         self._posterior = posterior = Posterior(analysis.columns, partial(analysis.read, rows=rows))
+        check_posterior(posterior, count)
         self._settings = settings = read_settings(analysis, options)
         placeholders = {"time": settings.start_time, "phase": 0.0}
         check_drawn_back(
@@ -67,8 +79,7 @@ class Rebuild:
             raise InputError(
                 "it does not name its model. Pass --waveform-argument waveform_approximant=NAME."
             )
-        # An unsupported model is refused before any data are fetched.
-        MemoryWaveform(rebuild_generator(settings, {}))
+        _check_model(settings)
         self._sources = Sources(analysis, settings, options)
         self._data = EventData(self._sources, settings, options, posterior)
         self._samples: Any = None
@@ -162,6 +173,8 @@ class Rebuild:
             guessed={name: value for name, value in self._guesses.items() if value is not None},
             marginalized=self._settings.marginalized,
             allow_unproven=self._options.allow_unproven,
+            calibration_missing=bool(self._settings.config["calibration_model"])
+            and not any(detector.calibration for detector in self._likelihood.detectors),
         )
         if self._rows is not None:
             record["settings"].update(

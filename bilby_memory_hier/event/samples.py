@@ -28,6 +28,8 @@ _MARGINALIZED_COLUMN = {
     "distance": "luminosity_distance",
     "calibration": "recalib_index",
 }
+# A segment's start that was worked out from the trigger is off by up to a sample.
+_PLACEHOLDER_ROUNDING = 2e-3
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ def sample_parameters(
             f"its posterior has no column {', '.join(missing[:6])}, so the waveform that each "
             "sample stands for is unknown."
         )
-    return pd.DataFrame({name: values[name] for name in wanted}, copy=False)
+    # One block, so that the frame and its array of rows share memory.
+    return pd.DataFrame(np.column_stack([values[n] for n in wanted]), columns=wanted, copy=False)
 
 
 def _fill_sky_and_time(
@@ -117,7 +120,7 @@ def check_drawn_back(posterior: Posterior, placeholders: dict[str, float | None]
         elif placeholder is None:
             left = name == "distance" and len(values) > 1 and np.ptp(values) == 0
         else:
-            left = bool(np.all(np.abs(values - placeholder) < 1e-6))
+            left = bool(np.all(np.abs(values - placeholder) < _PLACEHOLDER_ROUNDING))
         if left:
             raise InputError(
                 f"{name} was marginalised and never drawn back, so there are no samples of "

@@ -8,6 +8,7 @@ from typing import Any
 from ..core.errors import InputError
 from ..files.analysis import Analysis
 from ..files.pesummary import SummaryLabel
+from ..files.stored import as_mapping
 from .config import Config, as_number, as_value, later_changes, read_config
 from .options import Options
 
@@ -48,7 +49,7 @@ def read_settings(analysis: Analysis, options: Options) -> Settings:
     digest = analysis.summary if isinstance(analysis, SummaryLabel) else {}
 
     def recorded(key: str, config_key: str | None = None) -> Any:
-        values = (likelihood.get(key), config[config_key or key], digest.get(key))
+        values = (Config(likelihood)[key], config[config_key or key], Config(digest)[key])
         return next((value for value in values if value is not None), None)
 
     duration, rate = recorded("duration"), recorded("sampling_frequency")
@@ -70,7 +71,7 @@ def read_settings(analysis: Analysis, options: Options) -> Settings:
     minimum = config.frequencies("minimum_frequency", detectors)
     maximum = config.frequencies("maximum_frequency", detectors)
     source = str(recorded("frequency_domain_source_model") or "lal_binary_black_hole")
-    flags = likelihood.get("waveform_generator_meta_data")
+    flags = as_mapping(likelihood.get("waveform_generator_meta_data"))
     channels = {**config.mapping("channel_dict"), **options.channel}
     return Settings(
         detectors=detectors,
@@ -86,9 +87,7 @@ def read_settings(analysis: Analysis, options: Options) -> Settings:
         },
         source_model=source,
         generator_class=str(recorded("waveform_generator_class", "waveform_generator") or ""),
-        generator_flags=flags
-        if flags and isinstance(flags, dict)
-        else config.mapping("waveform_generator_constructor_dict"),
+        generator_flags=flags or config.mapping("waveform_generator_constructor_dict"),
         waveform_arguments=_waveform_arguments(analysis, config, digest, detectors, options),
         reference_frame=str(recorded("reference_frame") or "sky"),
         time_reference=str(recorded("time_reference") or "geocent"),
@@ -100,10 +99,9 @@ def read_settings(analysis: Analysis, options: Options) -> Settings:
 
 def _detectors(analysis: Analysis, config: Config, digest: dict[str, Any]) -> list[str]:
     """The detectors analysed. The configuration, like the PSDs, may list more."""
-    recorded = analysis.likelihood.get("interferometers")
     matches = (re.fullmatch(r"([A-Z]\w*)_optimal_snr", column) for column in analysis.columns)
     names = (
-        (list(recorded) if isinstance(recorded, dict) else [])
+        list(as_mapping(analysis.likelihood.get("interferometers")))
         or [match[1] for match in matches if match]
         or Config(digest).names("IFOs")
         or [name.upper() for name in config.names("detectors")]
@@ -146,7 +144,7 @@ def _configured_arguments(config: Config, detectors: list[str]) -> dict[str, Any
             config.frequencies("maximum_frequency", detectors).values(), default=None
         ),
         "mode_array": config.modes("mode_array"),
-        **{key: int(order) for key in _PN_ORDERS if (order := config.number(key)) is not None},
+        **{key: config[key] for key in _PN_ORDERS},
         **config.mapping("waveform_arguments_dict"),
     }
     return {key: value for key, value in arguments.items() if value is not None}
@@ -159,14 +157,13 @@ def _waveform_arguments(
     detectors: list[str],
     options: Options,
 ) -> dict[str, Any]:
-    recorded = analysis.likelihood.get("waveform_arguments")
+    recorded = as_mapping(analysis.likelihood.get("waveform_arguments"))
     configured = _configured_arguments(config, detectors)
-    if isinstance(recorded, dict) and recorded:
+    if recorded:
         changed = _configured_arguments(Config(later_changes(analysis)), detectors)
         arguments = configured | recorded | changed
     else:
-        flags = digest.get("approximant_flags")
-        arguments = (flags if isinstance(flags, dict) else {}) | configured
+        arguments = as_mapping(digest.get("approximant_flags")) | configured
         for key, name in (("f_ref", "reference_frequency"), ("f_low", "minimum_frequency")):
             if key in digest:
                 arguments.setdefault(name, digest[key])
@@ -174,6 +171,8 @@ def _waveform_arguments(
         arguments.setdefault("waveform_approximant", analysis.approximant)
     arguments |= options.waveform_arguments
     arguments = {key: as_value(value) for key, value in arguments.items()}
+    for key in set(_PN_ORDERS) & set(arguments):
+        arguments[key] = round(as_number(arguments[key], key))
     if "mode_array" in arguments:
         # The modes may be stored as numbers, as text, or as text for each pair.
         arguments["mode_array"] = Config(arguments).modes("mode_array")

@@ -12,6 +12,7 @@ from ..core.errors import InputError
 from ..files.analysis import Analysis
 from ..files.open_data import open_strain_file
 from ..files.psd import checked_psd, read_psd
+from ..files.stored import as_mapping
 from ..files.strain import Strain, is_glitch_subtracted, read_strain
 from .config import as_number
 from .dumped import dumped_interferometers
@@ -59,11 +60,10 @@ class Sources:
     @cached_property
     def injection(self) -> dict[str, Any]:
         """The parameters of the signal that was added to the data, if one was."""
-        recorded = self._analysis.likelihood.get("interferometers")
-        entries = recorded.values() if isinstance(recorded, dict) else ()
-        found = [entry.get("parameters") for entry in entries if isinstance(entry, dict)]
+        recorded = as_mapping(self._analysis.likelihood.get("interferometers"))
+        found = [as_mapping(entry).get("parameters") for entry in recorded.values()]
         found.append(self._analysis.meta("injection_parameters"))
-        return next((entry for entry in found if isinstance(entry, dict) and entry), {})
+        return next(filter(None, map(as_mapping, found)), {})
 
     def psd(self, name: str) -> np.ndarray | None:
         """The (frequency, PSD) table; None if the run had none but its own default or estimate."""

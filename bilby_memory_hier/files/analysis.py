@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
+from .stored import as_mapping
 
 FORMAT_VERSION = 1
 RECORD_KEY = "bilby_memory_hier"
@@ -59,10 +60,7 @@ class Analysis(ABC):
         wanted = list(dict.fromkeys(columns))
         if missing := [column for column in wanted if column not in self.columns]:
             raise InputError(f"{self.name} has no column {', '.join(missing)}.")
-        values = self._read(wanted, rows)
-        if len({len(column) for column in values.values()}) > 1:
-            raise InputError(f"{self.name} is damaged: its columns differ in length.")
-        return pd.DataFrame(values, copy=False)
+        return pd.DataFrame(self._read(wanted, rows), copy=False)
 
     def psd(self, detector: str) -> np.ndarray | None:
         """The stored (frequency, PSD) table, if the file has one."""
@@ -71,7 +69,7 @@ class Analysis(ABC):
     @cached_property
     def config(self) -> dict[str, Any]:
         """bilby_pipe's settings, named with underscores. A number may be text."""
-        return dict(self.meta("command_line_args") or {})
+        return as_mapping(self.meta("command_line_args"))
 
     @property
     def config_sections(self) -> dict[str, dict[str, Any]]:
@@ -81,12 +79,13 @@ class Analysis(ABC):
     @cached_property
     def likelihood(self) -> dict[str, Any]:
         """What bilby recorded of the likelihood."""
-        return dict(self.meta("likelihood") or {})
+        return as_mapping(self.meta("likelihood"))
 
     @property
     def approximant(self) -> str | None:
-        arguments = self.likelihood.get("waveform_arguments") or {}
-        return arguments.get("waveform_approximant") or self.config.get("waveform_approximant")
+        arguments = as_mapping(self.likelihood.get("waveform_arguments"))
+        names = (each.get("waveform_approximant") for each in (arguments, self.config))
+        return next((name for name in names if isinstance(name, str)), None)
 
     @property
     def event_name(self) -> str | None:

@@ -44,6 +44,12 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def file_stamp(path: Path) -> tuple[int, ...]:
+    """Numbers that change whenever the file is written or replaced."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
 def remove_drafts(path: Path) -> None:
     """Delete what a killed writer left. The caller must be the file's only writer."""
     target = path.resolve()

@@ -1,12 +1,14 @@
 """bilby's results in HDF5 and JSON, read without bilby, whose loader imports what a file names."""
 
 import json
+from abc import abstractmethod
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..core.errors import InputError
 from .analysis import Analysis
 from .json_index import index_json, open_json, read_span
 from .stored import open_hdf5, plain, prior_text, untag
@@ -18,8 +20,8 @@ class BilbyResult(Analysis):
     def __init__(self, path: Path):
         self.path = path
 
-    def _entry(self, *keys: str) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def _entry(self, *keys: str) -> Any: ...
 
     def meta(self, key: str) -> Any:
         return self._entry("meta_data", key)
@@ -31,6 +33,14 @@ class BilbyResult(Analysis):
             stored = json.loads(stored, object_hook=untag)
         return {name: prior_text(stored[name]) for name in stored if not name.startswith("__")}
 
+    def _column(self, values: Any, rows: np.ndarray | None) -> np.ndarray:
+        column = np.asarray(values)
+        if column.shape != (self.size,):
+            raise InputError(f"{self.name} is damaged: its columns differ in length.")
+        if column.dtype == object:
+            column = np.array([np.nan if value is None else value for value in values])
+        return column if rows is None else column[rows]
+
     @property
     def _title(self) -> str | None:
         return self._entry("label")
@@ -41,7 +51,7 @@ class Hdf5Result(BilbyResult):
         super().__init__(path)
         with open_hdf5(path) as file:
             self._columns = list(file["posterior"])
-            self._size = len(file["posterior"][self._columns[0]]) if self._columns else 0
+            self._size = np.size(plain(file["posterior"][self._columns[0]])) if self._columns else 0
 
     @property
     def columns(self) -> list[str]:
@@ -57,7 +67,7 @@ class Hdf5Result(BilbyResult):
 
     def _read(self, columns: list[str], rows: np.ndarray | None) -> dict[str, np.ndarray]:
         with open_hdf5(self.path) as file:
-            return {name: _column(plain(file["posterior"][name]), rows) for name in columns}
+            return {name: self._column(plain(file["posterior"][name]), rows) for name in columns}
 
 
 class JsonResult(BilbyResult):
@@ -84,12 +94,6 @@ class JsonResult(BilbyResult):
         with open_json(self.path) as file:
             texts = ((name, read_span(file, self.index[*POSTERIOR, name])) for name in columns)
             return {
-                name: _column(json.loads(text, object_hook=untag), rows) for name, text in texts
+                name: self._column(json.loads(text, object_hook=untag), rows)
+                for name, text in texts
             }
-
-
-def _column(values: Any, rows: np.ndarray | None) -> np.ndarray:
-    column = np.asarray(values)
-    if column.dtype == object:
-        column = np.array([np.nan if value is None else value for value in values])
-    return column if rows is None else column[rows]

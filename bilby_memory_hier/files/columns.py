@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 import h5py
 import numpy as np
 
+from ..core.errors import InputError
 from .analysis import RECORD_KEY, Analysis
 from .atomic import replacing
 from .bilby_result import POSTERIOR, JsonResult
@@ -35,13 +36,19 @@ class Addition:
 def write_columns(target: Path, additions: Mapping[Analysis, Addition]) -> None:
     """Replace ``target``, atomically, by the analyses' file with the additions made."""
     first, addition = next(iter(additions.items()))
-    with replacing(target) as draft:
-        if isinstance(first, SummaryLabel):
-            _write_summary(first.path, draft, additions)
-        elif isinstance(first, JsonResult):
-            _write_json(first, draft, addition)
-        else:
-            _write_hdf5(first.path, draft, addition)
+    try:
+        with replacing(target) as draft:
+            if isinstance(first, SummaryLabel):
+                _write_summary(first.path, draft, additions)
+            elif isinstance(first, JsonResult):
+                _write_json(first, draft, addition)
+            else:
+                _write_hdf5(first.path, draft, addition)
+    except (OSError, RuntimeError) as error:
+        raise InputError(
+            f"{target} could not be written, and is as it was ({error}). Make room for a second "
+            "copy and run again: the finished samples are kept."
+        ) from error
 
 
 def _write_hdf5(source: Path, draft: Path, addition: Addition) -> None:

@@ -4,6 +4,7 @@ A bilby result of 100,000 samples is several hundred MB of JSON, and over 1 GB o
 Knowing where each column lies lets us parse one at a time, and edit without touching the rest.
 """
 
+import functools
 import gzip
 import json
 import mmap
@@ -12,11 +13,12 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from ..core.errors import InputError
+from .atomic import file_stamp
 
 Index = dict[tuple[str, ...], tuple[int, int]]
 
@@ -34,18 +36,23 @@ def is_gzip(path: Path) -> bool:
         return file.read(2) == b"\x1f\x8b"
 
 
+@functools.lru_cache(maxsize=1)
+def _unzipped(path: Path, stamp: tuple[int, ...]) -> IO[bytes]:
+    """Kept for the next read of the same file, and deleted when another takes its place."""
+    text = tempfile.NamedTemporaryFile()  # noqa: SIM115
+    with gzip.open(path) as zipped:
+        shutil.copyfileobj(zipped, text)
+    text.flush()
+    return text
+
+
 @contextmanager
 def open_json(path: Path) -> Iterator[BinaryIO]:
     """The file's text as a real, seekable file, with the file's name on any parsing error."""
     try:
-        with ExitStack() as stack:
-            if is_gzip(path):
-                text = stack.enter_context(tempfile.TemporaryFile())
-                shutil.copyfileobj(stack.enter_context(gzip.open(path)), text)
-                text.flush()
-                yield text
-            else:
-                yield stack.enter_context(open(path, "rb"))
+        text = _unzipped(path, file_stamp(path)).name if is_gzip(path) else path
+        with open(text, "rb") as file:
+            yield file
     except (json.JSONDecodeError, UnicodeError, EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(
             f"{path} cannot be read: it is truncated or damaged ({error}). Fetch it again."

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from .analysis import Analysis
-from .stored import open_hdf5, plain
+from .stored import as_mapping, open_hdf5, plain
 
 TABLE = "posterior_samples"
 _BLOCK_BYTES = 1 << 24
@@ -43,9 +43,7 @@ class SummaryLabel(Analysis):
             return plain(file[self.label].get(where), unwrap=True)
 
     def _mapping(self, where: str) -> dict[str, Any]:
-        """A group that may be missing, or stored as an empty or NaN dataset."""
-        entry = self._entry(where)
-        return entry if isinstance(entry, dict) else {}
+        return as_mapping(self._entry(where))
 
     def meta(self, key: str) -> Any:
         return self._entry(f"meta_data/other/{key}")

@@ -41,6 +41,11 @@ def plain(node: Any, unwrap: bool = False) -> Any:
     return [_word(item) for item in value.ravel()] if value.dtype.kind in "OS" else value
 
 
+def as_mapping(entry: Any) -> dict[str, Any]:
+    """A group that may be missing, or stored as None or as an empty or NaN dataset."""
+    return entry if isinstance(entry, dict) else {}
+
+
 def untag(entries: dict[str, Any]) -> Any:
     """Undo bilby's tags. A function or class becomes its dotted name."""
     if "__complex__" in entries:

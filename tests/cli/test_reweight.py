@@ -10,13 +10,14 @@ import numpy as np
 import pytest
 
 from bilby_memory_hier.cli import reweight_job
-from bilby_memory_hier.cli.reweight import main
-from bilby_memory_hier.core.amplitude import MEAN, STD
+from bilby_memory_hier.cli.reweight import build_parser, main
+from bilby_memory_hier.core.amplitude import COLUMNS, MEAN, STD
 from bilby_memory_hier.event import evaluate
 from bilby_memory_hier.files.analyses import read_analyses
 from tests.event import builders
 from tests.event.builders import Run, arguments_for, assert_columns
 from tests.event.conftest import data, offline, result, run  # noqa: F401
+from tests.manual import ROOT, code_blocks, python_blocks
 
 # ruff: noqa: F811
 
@@ -153,3 +154,34 @@ def test_the_dags_jobs_split_an_event_and_give_the_same_columns(run, data, tmp_p
     monkeypatch.delattr(evaluate.Evaluator, "__call__")
     assert reweight_job.main(jobs[0]) == 1
     assert_columns(read_analyses(path)[0], run.expected)
+
+
+@pytest.mark.parametrize("page", ["reweighting.md", "catalog.md"])
+def test_the_manuals_reweighting_commands_parse(page):
+    lines = "".join(code_blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    commands = [shlex.split(line, comments=True) for line in lines]
+    ours = [words[1:] for words in commands if words[:1] == ["bilby_memory_reweight"]]
+    assert ours
+    for words in ours:
+        assert build_parser().parse_intermixed_args(words).files
+
+
+def test_the_manuals_python_runs(run, result, monkeypatch):
+    monkeypatch.chdir(result.parent)
+    names = {"result": run.result(), "likelihood": run.likelihood}
+    for block in python_blocks("reweighting.md") + python_blocks("format.md"):
+        exec(block, names)
+    assert_columns(names["reweighted"].posterior, run.expected)
+    assert names["record"]["proof"]["proven"]
+
+
+def test_the_manual_lists_every_option_and_every_entry_of_the_record(result, data):
+    manual = "".join(
+        (ROOT / "docs" / page).read_text() for page in ("reweighting.md", "catalog.md")
+    )
+    for option in set(re.findall(r"--[a-z-]+", build_parser().format_help())) - {"--help"}:
+        assert f"`{option}" in manual
+    main([str(result), *arguments_for(data)])
+    record, page = read_analyses(result)[0].record, (ROOT / "docs" / "format.md").read_text()
+    for part in ("settings", "waveform", "proof", "summary"):
+        assert [key for key in [*record, *record[part], *COLUMNS] if f"`{key}`" not in page] == []

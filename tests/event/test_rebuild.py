@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 from bilby_memory_hier import InputError
+from bilby_memory_hier.core.amplitude import MEAN
 from bilby_memory_hier.event.reweight import reweight_file
+from bilby_memory_hier.files.analyses import read_analyses
 from bilby_memory_hier.files.strain import Strain, write_gwosc_hdf5
 from tests.event import builders
 from tests.event.builders import GPS, RATE, TRUTH, Run, assert_columns
@@ -65,6 +67,8 @@ def test_options_are_used_and_then_nothing_else(tmp_path, monkeypatch):
         reweight_file(path, strain={"H1": files["strain"]["H1"]})
     with pytest.raises(InputError, match="missing.txt does not exist"):
         reweight_file(path, psd=files["psd"] | {"L1": tmp_path / "missing.txt"})
+    with pytest.raises(InputError, match="fixes the roll-off and the band"):
+        reweight_file(path, roll_off=0.3)
     dump.write_bytes(dump.read_bytes()[:5000])
     with pytest.raises(InputError, match="data dump .* is truncated"):
         reweight_file(path)
@@ -101,6 +105,51 @@ def test_a_scripts_injection(tmp_path, noise):
     else:
         with pytest.raises(InputError, match="Simulated noise .* --data-dump"):
             reweight_file(path)
+
+
+def test_an_injection_with_memory_is_found_at_its_amplitude(tmp_path, monkeypatch):
+    run, dump = builders.pipe_run(
+        tmp_path,
+        monkeypatch,
+        zero_noise=True,
+        injection=True,
+        injection_dict={**TRUTH, "memory_amplitude": -7.0},
+        injection_frequency_domain_source_model="bilby_memory_hier.binary_black_hole_with_memory",
+    )
+    dump.unlink()
+    truth = Run.of(run.likelihood, pd.DataFrame([TRUTH]), **run.meta_data)
+    reweight_file(path := truth.save(tmp_path / "result.hdf5"))
+    assert read_analyses(path)[0].read([MEAN])[MEAN][0] == pytest.approx(-7, abs=1e-6)
+
+
+def test_a_run_that_sampled_the_amplitude_is_refused(run, data, tmp_path):
+    path = run.save(tmp_path / "result.hdf5", run.posterior.assign(memory_amplitude=[0, 1, 2, 3]))
+    with pytest.raises(InputError, match="sampled with memory"):
+        reweight_file(path, **data)
+
+
+def test_given_strain_may_hold_the_injection_or_not(run, data, tmp_path):
+    detectors = builders.interferometers()
+    detectors.inject_signal(INJECTION, waveform_generator=builders.generator())
+    added = Run.of(builders.likelihood(detectors))
+    for name, each in (("added", added), ("held", run)):
+        path = each.save(tmp_path / f"{name}.hdf5", interferometers=detectors.meta_data)
+        (outcome,) = reweight_file(path, **data)
+        assert outcome.record["settings"]["guessed"]["add_injection"] == (name == "added")
+        assert_columns(path, each.expected)
+
+
+def test_gwsignals_generator_is_rebuilt_with_its_flags(data, tmp_path):
+    waveforms = bilby.gw.waveform_generator.GWSignalWaveformGenerator(
+        spinning=False,
+        duration=4,
+        sampling_frequency=RATE,
+        waveform_arguments=builders.ARGUMENTS | {"waveform_approximant": "IMRPhenomXHM"},
+    )
+    samples = builders.draw(2).drop(columns=["a_1", "a_2", "tilt_1", "tilt_2", "phi_12", "phi_jl"])
+    run = Run.of(builders.likelihood(waveforms=waveforms), samples)
+    reweight_file(path := run.save(tmp_path / "result.hdf5"), **data)
+    assert_columns(path, run.expected, 1e-4)
 
 
 def test_merged_results(run, data, tmp_path):
@@ -213,6 +262,7 @@ def test_a_constant_marginalised_distance_is_refused_whatever_the_flag(run, data
         ({"frequency_domain_source_model": bilby.gw.source.lal_binary_neutron_star}, "lambda_1"),
         ({"waveform_generator_class": Run}, "Run is not one of bilby's"),
         ({"duration": None}, "neither a likelihood nor a configuration"),
+        ({"waveform_arguments": {"reference_frequency": "low"}}, "arguments cannot be used"),
         ({"duration": 1e6}, "must have between 1 and"),
     ],
 )

@@ -170,13 +170,13 @@ def test_an_interrupted_run_resumes_but_not_with_other_settings(data, tmp_path, 
     assert counted["count"] == 20 and names_in(tmp_path) == ["result.hdf5"]
 
 
-@pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError, RuntimeError])
 def test_a_failure_while_writing_loses_nothing(run, result, data, counted, monkeypatch, failure):
     def fail(*_):
         raise failure
 
     before = result.read_bytes()
-    with monkeypatch.context() as patch, pytest.raises(failure):
+    with monkeypatch.context() as patch, pytest.raises((KeyboardInterrupt, InputError)):
         patch.setattr(columns, "_group", fail)
         reweight_file(result, **data)
     assert result.read_bytes() == before and not list(result.parent.glob("*draft*"))

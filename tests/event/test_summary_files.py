@@ -200,6 +200,24 @@ def test_a_label_without_a_time_is_refused(run, data, tmp_path):
         reweight_file(write_summary(tmp_path / "a.h5", labels), strain=data["strain"])
 
 
+def test_calibration_that_the_samples_lack_is_never_dropped_silently(data, tmp_path):
+    run = Run.of(builders.likelihood(builders.interferometers(nodes=4)), builders.draw(nodes=4))
+    posterior = run.posterior.loc[:, ~run.posterior.columns.str.startswith("recalib")]
+    label = summary_label(posterior, {"config": CONFIG | {"calibration-model": "CubicSpline"}})
+    path = write_summary(tmp_path / "a.h5", {XPHM: label})
+    with pytest.raises(InputError, match="the calibration"):
+        reweight_file(path, strain=data["strain"])
+    (outcome,) = reweight_file(path, strain=data["strain"], allow_unproven=True)
+    assert outcome.record["settings"]["calibration_missing"]
+
+
+def test_a_label_in_another_file_is_not_written_through(release, data, tmp_path):
+    with h5py.File(tmp_path / "links.h5", "w") as file:
+        file[XPHM] = h5py.ExternalLink(release.name, XPHM)
+    with pytest.raises(InputError, match="link to another file"):
+        reweight_file(tmp_path / "links.h5", strain=data["strain"])
+
+
 def test_glitch_subtracted_data_are_asked_for_by_channel(run, data, tmp_path):
     channel = "DCS-CALIB_STRAIN_CLEAN_C01_T1700406_v4"
     config = CONFIG | {"channel-dict": f"{{H1: {channel}, L1: DCS-CALIB_STRAIN_CLEAN_C01}}"}
