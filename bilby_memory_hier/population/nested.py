@@ -55,6 +55,7 @@ def run_dynesty(
             sample="acceptance-walk",
             naccept=_ACCEPTED_MOVES,
             nlive=settings.live_points,
+            rstate=np.random.default_rng(seed),
             use_ratio=False,
             outdir=folder,
             save=False,
