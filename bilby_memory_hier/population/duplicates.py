@@ -88,12 +88,18 @@ def _same_samples(events: Sequence[Identity]) -> Iterator[tuple[Identity, Identi
                 yield events[other], events[index]
 
 
+def row_hashes(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """One 64-bit integer for each row of some columns of unsigned integers."""
+    hashes = np.zeros(len(columns[0]), dtype=np.uint64)
+    for column in columns:
+        hashes = pd.util.hash_array(hashes ^ column)
+    return hashes
+
+
 def _row_keys(samples: pd.DataFrame, columns: list[str]) -> np.ndarray:
     """One sorted integer for each distinct row, in single precision to survive a text export."""
     with np.errstate(over="ignore"):
         values = np.array([samples[name].to_numpy() for name in columns], dtype=np.float32)
-    keys = np.zeros(len(samples), dtype=np.uint64)
-    for bits in values.view(np.uint32):
-        keys = keys * np.uint64(0x9E3779B97F4A7C15) + bits
+    keys = row_hashes(list(values.view(np.uint32)))
     keys = np.sort(keys[~np.isnan(values).any(axis=0)])
     return np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]])

@@ -26,6 +26,7 @@ class TableAnalysis(Analysis):
     def __init__(self, path: Path):
         self.path = path
         self._table = Table(path, (MEAN, STD), REWEIGHT_ADVICE)
+        self.columns = self._table.columns
         self._blank = self._table.blank_lines()
         # With no other column, a row of empty cells is how pandas writes a failed sample.
         # A spreadsheet leaves such rows too, but only below the data.
@@ -41,20 +42,13 @@ class TableAnalysis(Analysis):
                 )
             else:
                 self._blank = []
+        self.size = len(lines) - len(self._blank)
         for name in {"weight", "weights"}.intersection(self.columns):
             if self.read([name])[name].nunique() > 1:
                 raise InputError(
                     f"{path} has a column {name} that varies, and the fits need samples of equal "
                     "weight. Resample on it, or remove it if that was done."
                 )
-
-    @property
-    def columns(self) -> list[str]:
-        return self._table.columns
-
-    @property
-    def size(self) -> int:
-        return len(self._table.lines) - len(self._blank)
 
     @property
     def priors(self) -> dict[str, str]:

@@ -13,6 +13,7 @@ from ..core.columns import SOURCE_COLUMNS
 from ..core.errors import InputError
 from ..files.analyses import Analysis
 from .catalog import expand_files
+from .duplicates import row_hashes
 from .event_files import memory_columns, open_event
 from .labels import REWEIGHT_ADVICE, is_reweighted
 
@@ -76,8 +77,10 @@ class MemoryJoin:
         if keys.keys() != self._keys.keys() or not all(
             np.array_equal(keys[name], self._keys[name]) for name in keys
         ):
-            analyses = [pipe_analysis(path, self._labels) for path in expand_files(self._files)]
-            self._on_host = np.array(score_and_precision(*join(keys, analyses, self._columns)))
+            columns = {name: self._columns[name] for name in keys}
+            analyses = (pipe_analysis(path, self._labels) for path in expand_files(self._files))
+            tables = ((each.name, keyed_rows(each, columns)) for each in analyses)
+            self._on_host = np.array(score_and_precision(*join(keys, tables)))
             self._keys = {name: np.array(values) for name, values in keys.items()}
         return self._on_host
 
@@ -100,45 +103,56 @@ def keyed_rows(analysis: Analysis, columns: Mapping[str, str]) -> pd.DataFrame:
     return pd.DataFrame(rows | {name: memory[name].to_numpy() for name in (MEAN, STD)})
 
 
-def distinct_rows(rows: pd.DataFrame) -> pd.DataFrame:
-    """One row for each key, from rows indexed by (file, sample). A conflict is an error."""
-    keys = [name for name in rows if name not in (MEAN, STD)]
-    repeated = rows[rows.duplicated(keys[0], keep=False)]
-    variants = repeated.drop_duplicates()
-    conflicts = variants[variants.duplicated(keys, keep=False)]
-    if len(conflicts):
-        (first, i), (second, j) = conflicts.sort_values(keys, kind="stable").index[:2]
-        raise InputError(
-            f"sample {i} of {first} and sample {j} of {second} have the same {', '.join(keys)} but "
-            "different memory columns, so the pipe's samples cannot be matched to them. Use "
-            "bilby_memory_fit --injections, which needs no match."
-        )
-    return rows.drop(repeated.index.difference(variants.index))
+def join(keys: Keys, tables: Iterable[tuple[str, pd.DataFrame]]) -> np.ndarray:
+    """mu and sigma for each row of ``keys``, from each file's name and ``keyed_rows``.
 
-
-def join(
-    keys: Keys, analyses: Sequence[Analysis], columns: Mapping[str, str]
-) -> tuple[np.ndarray, np.ndarray]:
-    """mu and sigma for each row of ``keys``, in its shape."""
-    wanted = pd.DataFrame({name: values.ravel() for name, values in keys.items()}, dtype=float)
-    first = wanted.columns[0]
-    values = pd.Index(wanted[first].unique())
-    tables = {}
-    for analysis in analyses:
-        rows = keyed_rows(analysis, {name: columns[name] for name in keys})
-        tables[analysis.name] = rows[values.get_indexer(rows[first]) >= 0]
-    matched = wanted.merge(distinct_rows(pd.concat(tables)), how="left", indicator=True)
-    missing = wanted[matched["_merge"] == "left_only"]
-    shape = keys[first].shape
-    if len(missing):
-        where = ", ".join(map(str, np.unravel_index(missing.index[0], shape)))
+    A hash finds a row's place. Its values are then compared, bit for bit.
+    """
+    shape = next(iter(keys.values())).shape
+    wanted = [_bits(values) for values in keys.values()]
+    places, hashes = pd.Index(row_hashes(wanted)).factorize()
+    examples = np.empty(len(hashes), dtype=int)
+    examples[places] = np.arange(len(places))
+    memory = np.zeros((2, len(hashes)))
+    files, samples = np.full((2, len(hashes)), -1, dtype=np.int32)
+    names = []
+    for name, rows in tables:
+        names.append(name)
+        stored = [_bits(rows[key].to_numpy()) for key in keys]
+        slots = hashes.get_indexer(row_hashes(stored))
+        same = [
+            ours[examples[slots]] == theirs for ours, theirs in zip(wanted, stored, strict=True)
+        ]
+        hits = np.flatnonzero(np.all(same, axis=0) & (slots >= 0))
+        slots, values = slots[hits], rows[[MEAN, STD]].to_numpy()[hits].T
+        new = np.flatnonzero(files[slots] < 0)[::-1]
+        memory[:, slots[new]] = values[:, new]
+        files[slots[new]], samples[slots[new]] = len(names) - 1, hits[new]
+        agrees = np.isclose(memory[:, slots], values, rtol=0, atol=0, equal_nan=True).all(axis=0)
+        if not agrees.all():
+            slot, sample = slots[~agrees][0], hits[~agrees][0]
+            raise InputError(
+                f"sample {samples[slot]} of {names[files[slot]]} and sample {sample} of {name} "
+                f"have the same {', '.join(keys)} but different memory columns, so the pipe's "
+                "samples cannot be matched to them. Use bilby_memory_fit --injections, which "
+                "needs no match."
+            )
+    missing, representatives = files[places] < 0, examples[places]
+    for column in wanted:
+        missing |= column != column[representatives]
+    if missing.any():
+        key, index = next(iter(keys)), np.unravel_index(np.argmax(missing), shape)
         raise InputError(
-            f"{len(missing)} of the dataset's {len(wanted)} rows are in none of GaussianMemory's "
-            f"{len(analyses)} event files. The first is [{where}], with {first} = "
-            f"{missing[first].iloc[0]}. If the events or labels have changed, run "
+            f"{missing.sum()} of the dataset's {missing.size} rows are in none of "
+            f"GaussianMemory's {len(names)} event files. The first is {list(map(int, index))}, "
+            f"with {key} = {keys[key][index]}. If the events or labels have changed, run "
             "bilby_memory_configure again, and keep `memory` out of vt-parameters."
         )
-    return matched[MEAN].to_numpy().reshape(shape), matched[STD].to_numpy().reshape(shape)
+    return memory[:, places].reshape(2, *shape)
+
+
+def _bits(values: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(values, dtype=float).ravel().view(np.uint64)
 
 
 def _is_traced(arrays: Iterable[Array]) -> bool:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-import pandas as pd
 
 from ..core.amplitude import COLUMNS, MEAN, STD
 from ..core.errors import InputError
@@ -23,7 +22,7 @@ from .duplicates import Identity, check_distinct
 from .event_files import TableAnalysis, is_simulated, open_event
 from .event_names import catalog_name, name_at
 from .labels import is_reweighted
-from .memory_join import PIPE_COLUMNS, distinct_rows, keyed_rows, pipe_analysis
+from .memory_join import PIPE_COLUMNS, join, keyed_rows, pipe_analysis
 
 Say = Callable[[str], None]
 
@@ -107,7 +106,7 @@ def check_events(events: list[PipeEvent], columns: dict[str, str]) -> None:
     for event in events:
         analysis = event.analysis
         rows = keyed_rows(analysis, columns)
-        distinct_rows(pd.concat({analysis.name: rows}))
+        join({name: rows[name].to_numpy() for name in columns}, [(analysis.name, rows)])
         time, simulated = analysis.trigger_time, is_simulated(analysis)
         witness = rows.filter([MEAN, STD, "mass_ratio"])
         identities.append(Identity(event.name, str(analysis.path), time, simulated, witness))
