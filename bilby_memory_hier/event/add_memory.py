@@ -2,7 +2,6 @@
 
 import copy
 import json
-import warnings
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -12,11 +11,12 @@ import pandas as pd
 
 from ..core.errors import InputError
 from ..files.analysis import RECORD_KEY
+from ..files.stored import as_mapping
 from .calibration import Curves, model_calibration
 from .detector import Detector
 from .evaluate import evaluate, split_results
 from .likelihood import PlainLikelihood, check_posterior, parameter_names, quiet_bilby
-from .proof import Evidence, describe
+from .proof import Evidence, Proof, describe
 from .samples import Posterior, check_drawn_back, sample_parameters
 from .settings import APPROXIMATE_LIKELIHOOD, MARGINALIZATIONS
 
@@ -24,12 +24,19 @@ Samples = TypeVar("Samples", pd.DataFrame, bilby.core.result.Result)
 
 
 def add_memory(
-    result: Samples, likelihood: Any, npool: int = 1, pool: Any = None, *, progress: bool = False
+    result: Samples,
+    likelihood: Any,
+    npool: int = 1,
+    pool: Any = None,
+    *,
+    allow_unproven: bool = False,
+    progress: bool = False,
 ) -> Samples:
     """A copy of a bilby result or a DataFrame, with the three memory columns.
 
     ``likelihood`` is any ``GravitationalWaveTransient``, marginalised or not, and is left as
     it was. The work is spread over ``npool`` processes, or over any ``pool`` with a ``map``.
+    Stored SNRs that show another PSD, strain or waveform are an error, unless ``allow_unproven``.
     The record goes in the result's ``meta_data``, or in the DataFrame's ``attrs["record"]``.
     """
     frame = result if isinstance(result, pd.DataFrame) else getattr(result, "_posterior", None)
@@ -44,10 +51,20 @@ def add_memory(
         raise InputError(f"npool must be a whole number of 1 or more, not {npool!r}.")
     try:
         with quiet_bilby():
-            columns, record = _reweight(frame, likelihood, npool, pool, progress)
+            plain, evidence = _prepare(result, frame, likelihood)
+            if not allow_unproven:
+                _refuse_mismatch(plain.probe(evidence, {}))
+            title = "memory" if progress else None
+            results = evaluate(plain.evaluator, plain.samples, npool=npool, pool=pool, title=title)
+            proof = evidence.prove(split_results(results)[0], plain.detectors)
+            if not allow_unproven:
+                _refuse_mismatch(proof)
+            columns, record = plain.finish(results, proof)
     except InputError as error:
         raise InputError(f"{getattr(result, 'label', 'the result')}: {error}") from error
 
+    if not evidence:
+        record["proof"]["proven"] = None
     frame = frame.assign(**columns)
     if isinstance(result, pd.DataFrame):
         frame.attrs.update(record=record, proven=record["proof"]["proven"])
@@ -58,9 +75,17 @@ def add_memory(
     return copied
 
 
-def _reweight(
-    frame: pd.DataFrame, likelihood: Any, npool: int, pool: Any, progress: bool
-) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+def _refuse_mismatch(proof: Proof) -> None:
+    """Another likelihood misses nearly every row. A few misses are rows edited since the run."""
+    if proof.counts()[0] and not proof.holds(missed_fraction=0.5):
+        reasons = " ".join(f"Here {describe(failure)}" for failure in proof.failures())
+        raise InputError(
+            f"its samples were not drawn with this likelihood. {reasons} If that is intended, "
+            "pass allow_unproven=True."
+        )
+
+
+def _prepare(result: Any, frame: pd.DataFrame, likelihood: Any) -> tuple[PlainLikelihood, Evidence]:
     generator = likelihood.waveform_generator
     frame = _own_conversion_applied(frame, generator)
     posterior = Posterior([c for c in frame.columns if isinstance(c, str)], frame.__getitem__)
@@ -93,20 +118,13 @@ def _reweight(
     )
     plain = PlainLikelihood(generator, detectors, samples)
     _check_response(plain, interferometers)
-    title = "memory" if progress else None
-    results = evaluate(plain.evaluator, plain.samples, npool=npool, pool=pool, title=title)
 
-    is_approximate = bool(APPROXIMATE_LIKELIHOOD.search(type(likelihood).__name__))
+    recorded = as_mapping(as_mapping(getattr(result, "meta_data", None)).get("likelihood"))
+    source = getattr(recorded.get("frequency_domain_source_model"), "__name__", "")
+    is_approximate = bool(APPROXIMATE_LIKELIHOOD.search(f"{type(likelihood).__name__} {source}"))
+    # A log likelihood says nothing here: the run may have marginalised what this one does not.
     names = [detector.name for detector in detectors]
-    evidence = Evidence(posterior, names, bool(marginalized), is_approximate)
-    proof = evidence.prove(split_results(results)[0], detectors)
-    columns, record = plain.finish(results, proof)
-    if not evidence:
-        record["proof"]["proven"] = None
-    elif not proof.holds():
-        reasons = " ".join(f"Here {describe(failure)}" for failure in proof.failures())
-        warnings.warn(f"The samples were not drawn with this likelihood. {reasons}", stacklevel=3)
-    return columns, record
+    return plain, Evidence(posterior, names, is_marginalized=True, is_approximate=is_approximate)
 
 
 def _own_conversion_applied(frame: pd.DataFrame, generator: Any) -> pd.DataFrame:

@@ -11,16 +11,17 @@ import pandas as pd
 from bilby.gw import WaveformGenerator
 
 from ..core.amplitude import amplitude_columns
-from ..core.errors import InputError
+from ..core.errors import InputError, WaveformFailure
 from ..waveform.memory import MemoryWaveform
-from .detector import Detector
+from .detector import PRODUCT_COUNT, Detector, Polarizations
 from .evaluate import Evaluator, split_results
 from .generator import over_whole_band
-from .proof import Proof, score_and_precision_of
+from .proof import Evidence, Proof, score_and_precision_of
 from .record import make_record, package_versions
 from .samples import Posterior
 
 MAX_SAMPLES = 5_000_000
+_PROBE_ROWS = 12
 
 
 @contextmanager
@@ -69,6 +70,22 @@ class PlainLikelihood:
 
     def parameters(self, row: int) -> dict[str, float]:
         return dict(zip(self.evaluator.names, self.samples[row].tolist(), strict=True))
+
+    def probe(self, evidence: Evidence, templates: dict[int, Polarizations]) -> Proof:
+        """The proof on a few rows. ``templates`` keeps their waveforms for another attempt."""
+        rows = np.unique(np.linspace(0, len(self.samples) - 1, _PROBE_ROWS).astype(int))
+        products = np.full((len(rows), len(self.detectors), PRODUCT_COUNT), np.nan)
+        for index, row in enumerate(rows if evidence else ()):
+            if not np.isfinite(self.samples[row]).all():
+                continue
+            parameters = self.parameters(row)
+            try:
+                if row not in templates:
+                    templates[row] = self.waveform.polarizations(parameters)
+            except WaveformFailure:
+                continue
+            products[index] = [each.products(parameters, templates[row]) for each in self.detectors]
+        return evidence.prove(products, self.detectors, rows)
 
     def settings(self) -> dict[str, Any]:
         arguments = self.generator.waveform_arguments

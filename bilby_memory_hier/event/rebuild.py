@@ -14,7 +14,6 @@ from ..files.progress import RowLog
 from ..waveform.memory import MemoryWaveform
 from .config import is_lalinference
 from .data import EventData, Guesses
-from .detector import PRODUCT_COUNT
 from .evaluate import evaluate, split_results
 from .generator import rebuild_generator
 from .likelihood import PlainLikelihood, check_posterior, parameter_names
@@ -24,8 +23,7 @@ from .samples import Posterior, check_drawn_back, sample_parameters
 from .settings import Settings, read_settings
 from .sources import Sources
 
-_PROBE_ROWS = 12
-# So few rows cannot resolve the 1% that the whole posterior is held to.
+# The probe's few rows cannot resolve the 1% that the whole posterior is held to.
 _PROBE_MISSED_FRACTION = 0.25
 _MISFIT_GAIN = 0.3
 
@@ -83,8 +81,7 @@ class Rebuild:
         self._sources = Sources(analysis, settings, options)
         self._data = EventData(self._sources, settings, options, posterior)
         self._samples: Any = None
-        self._probe_rows = np.unique(np.linspace(0, count - 1, _PROBE_ROWS).astype(int))
-        self._templates: dict[tuple[Any, int], Any] = {}
+        self._templates: dict[Any, dict[int, Any]] = {}
         self._guesses, self._likelihood, proof = self._best_guesses()
         if proof.counts()[0]:
             self._require(proof, _PROBE_MISSED_FRACTION)
@@ -119,19 +116,7 @@ class Rebuild:
             frames = (settings.reference_frame, settings.time_reference)
             self._samples = sample_parameters(self._posterior, names, *frames)
         likelihood = PlainLikelihood(generator, detectors, self._samples)
-        products = np.full((len(self._probe_rows), len(detectors), PRODUCT_COUNT), np.nan)
-        for index, row in enumerate(self._probe_rows if self._evidence else ()):
-            if not np.isfinite(likelihood.samples[row]).all():
-                continue
-            parameters = likelihood.parameters(row)
-            try:
-                if (release, row) not in self._templates:
-                    self._templates[release, row] = likelihood.waveform.polarizations(parameters)
-            except WaveformFailure:
-                continue
-            template = self._templates[release, row]
-            products[index] = [detector.products(parameters, template) for detector in detectors]
-        return likelihood, self._evidence.prove(products, detectors, self._probe_rows)
+        return likelihood, likelihood.probe(self._evidence, self._templates.setdefault(release, {}))
 
     def _require(self, proof: Proof, *missed_fraction: float) -> None:
         if proof.holds(*missed_fraction) or self._options.allow_unproven:

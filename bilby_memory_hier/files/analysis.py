@@ -23,16 +23,8 @@ class Analysis(ABC):
 
     path: Path
     label: str | None = None
-
-    @property
-    @abstractmethod
-    def columns(self) -> list[str]:
-        """The names of the posterior's columns."""
-
-    @property
-    @abstractmethod
-    def size(self) -> int:
-        """The number of samples."""
+    columns: list[str]
+    size: int
 
     @property
     @abstractmethod

@@ -50,16 +50,8 @@ class Hdf5Result(BilbyResult):
     def __init__(self, path: Path):
         super().__init__(path)
         with open_hdf5(path) as file:
-            self._columns = list(file["posterior"])
-            self._size = np.size(plain(file["posterior"][self._columns[0]])) if self._columns else 0
-
-    @property
-    def columns(self) -> list[str]:
-        return self._columns
-
-    @property
-    def size(self) -> int:
-        return self._size
+            self.columns = list(file["posterior"])
+            self.size = np.size(plain(file["posterior"][self.columns[0]])) if self.columns else 0
 
     def _entry(self, *keys: str) -> Any:
         with open_hdf5(self.path) as file:
@@ -75,14 +67,8 @@ class JsonResult(BilbyResult):
         super().__init__(path)
         with open_json(path) as file:
             self.index = index_json(file, depth=3)
-
-    @cached_property
-    def columns(self) -> list[str]:
-        return [keys[-1] for keys in self.index if keys[:-1] == POSTERIOR]
-
-    @cached_property
-    def size(self) -> int:
-        return len(self._entry(*POSTERIOR, self.columns[0])) if self.columns else 0
+        self.columns = [keys[-1] for keys in self.index if keys[:-1] == POSTERIOR]
+        self.size = np.size(self._entry(*POSTERIOR, self.columns[0])) if self.columns else 0
 
     def _entry(self, *keys: str) -> Any:
         if keys not in self.index:

@@ -27,16 +27,8 @@ class SummaryLabel(Analysis):
             raise InputError(
                 f"{self.name} is in a layout older than GWTC-2's. Rewrite it with summarycombine."
             )
-        self._columns, self._size = list(table.dtype.names), len(table)
+        self.columns, self.size = list(table.dtype.names), len(table)
         self.is_external = group.file.filename != str(path)
-
-    @property
-    def columns(self) -> list[str]:
-        return self._columns
-
-    @property
-    def size(self) -> int:
-        return self._size
 
     def _entry(self, where: str) -> Any:
         with open_hdf5(self.path) as file:

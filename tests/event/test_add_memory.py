@@ -115,16 +115,27 @@ def test_another_response_is_refused(run):
         add_memory(run.posterior, likelihood)
 
 
-def test_samples_of_another_likelihood_are_flagged(run):
+def test_samples_of_another_likelihood_are_refused(run):
     other = builders.likelihood(builders.interferometers(band=(40, 512)))
-    with pytest.warns(UserWarning, match="not drawn with this likelihood"):
-        assert add_memory(run.posterior, other).attrs["proven"] is False
+    with pytest.raises(InputError, match="not drawn with this likelihood.*H1 optimal SNR"):
+        add_memory(run.posterior, other)
+    assert add_memory(run.posterior, other, allow_unproven=True).attrs["proven"] is False
+
+
+def test_a_row_edited_since_the_run_gets_its_own_columns(run):
+    samples = run.posterior.assign(theta_jn=[0.3, *run.posterior.theta_jn[1:]])
+    found = add_memory(samples, run.likelihood)
+    assert_columns(found, brute_force(samples, run.likelihood))
+    assert found.attrs["record"]["proof"]["rows_missed"] == 1
 
 
 def test_sigma_ignores_the_old_window_convention(run, monkeypatch):
     expected = run.expected
     monkeypatch.setenv("BILBY_INCORRECT_PSD_NORMALIZATION", "TRUE")
-    assert_columns(add_memory(run.posterior, run.likelihood), expected)
+    old = builders.with_snrs(builders.draw(), run.likelihood)
+    assert_columns(add_memory(old, run.likelihood), expected)
+    monkeypatch.delenv("BILBY_INCORRECT_PSD_NORMALIZATION")
+    assert add_memory(old, run.likelihood).attrs["proven"]
 
 
 def test_face_on_samples_are_finite(run):
