@@ -130,7 +130,7 @@ class Settings:
 
     @property
     def start_frequency(self) -> float:
-        """Where bilby asks the (2, 2) mode to start: earlier, if higher harmonics are to be whole."""
+        """Where bilby asks the (2, 2) mode to start: earlier, to keep higher harmonics whole."""
         order = self.options.get("pn_amplitude_order", 0)
         return self.minimum_frequency * 2 / (2 + (6 if order == -1 else order))
 

@@ -42,7 +42,7 @@ class ModeSeries:
         return self.start + self.step * np.arange(self.values.shape[1])
 
     def amplitude(self, chosen: np.ndarray) -> np.ndarray:
-        quadrupole = [ell == 2 for ell, _ in self.modes]
+        quadrupole = np.array(self.modes)[:, 0] == 2
         return np.linalg.norm(self.values[np.ix_(quadrupole, chosen)], axis=0)
 
     def seen(self, view: View) -> Series:

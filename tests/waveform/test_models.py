@@ -7,12 +7,12 @@ import pytest
 from scipy.signal import argrelextrema
 
 from bilby_memory_hier import memory_polarizations
-from bilby_memory_hier.waveform import bands, time_domain
-from bilby_memory_hier.waveform.memory import MemoryWaveform
 from bilby_memory_hier.core.harmonics import harmonics
+from bilby_memory_hier.waveform import bands, time_domain
 from bilby_memory_hier.waveform.binary import Binary
 from bilby_memory_hier.waveform.emission import View
 from bilby_memory_hier.waveform.families import family_of
+from bilby_memory_hier.waveform.memory import MemoryWaveform
 from bilby_memory_hier.waveform.settings import Settings
 from tests.waveform import builders
 from tests.waveform.builders import binary, error, generator, needs_pyseobnr, whitened

@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import bilby
 import numpy as np
 import pandas as pd
@@ -41,3 +46,39 @@ def test_failures_are_caught_only_when_asked():
     assert generator(source=source, catch_waveform_errors=True).frequency_domain_strain(bad) is None
     with pytest.raises(RuntimeError):
         generator(source=source).frequency_domain_strain(bad)
+
+
+def test_bilby_pipe_injects_and_samples_it(tmp_path):
+    truth = binary(approximant="IMRPhenomXHM", luminosity_distance=100.0, **SKY)
+    prior = "".join(f"{name} = {value}\n" for name, value in truth.items())
+    (tmp_path / "run.prior").write_text(prior + "memory_amplitude = Uniform(0, 20)\n")
+    (tmp_path / "run.ini").write_text(
+        f"""
+label = run
+outdir = out
+accounting = none
+detectors = [H1, L1]
+trigger-time = {SKY["geocent_time"]}
+duration = 4
+sampling-frequency = 1024
+zero-noise = True
+n-simulation = 1
+injection-dict = {truth | {"memory_amplitude": 10.0}}
+frequency-domain-source-model = bilby_memory_hier.binary_black_hole_with_memory
+waveform-approximant = IMRPhenomXHM
+prior-file = run.prior
+default-prior = PriorDict
+distance-marginalization = False
+sampler-kwargs = {{nlive: 30, sample: unif, bound: single, bootstrap: 0, check_point_plot: False}}
+sampling-seed = 1
+plot-data = False
+final-result = False
+local = True
+"""
+    )
+    scripts = Path(sys.executable).parent
+    environment = os.environ | {"PATH": f"{scripts}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run(["bilby_pipe", "run.ini"], cwd=tmp_path, env=environment, check=True)
+    (path,) = (tmp_path / "out" / "result").glob("*_result.hdf5")
+    amplitude = bilby.read_in_result(str(path)).posterior["memory_amplitude"]
+    assert abs(amplitude.mean() - 10) < amplitude.std() < 3

@@ -120,7 +120,9 @@ class PhenomX(FrequencyDomainFamily):
                 known, axis = quadrupole, shared_axis
             elif self._shares_angles:
                 known = self._modes(binary, grid, ell, order, -order)
-                axis = shared_axis.at(2 / order, grid.frequencies, quadrupole[-2].any(axis=0))
+                axis = shared_axis.at(
+                    2 / order, grid.frequencies, np.abs(quadrupole[-2]).sum(axis=0) > 0
+                )
             else:
                 known = self._modes(binary, grid, ell, order, -ell, 1 - ell)
                 axis = measured_axis(known, ell, order)

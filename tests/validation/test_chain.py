@@ -1,0 +1,29 @@
+"""The quick versions of the validation scripts."""
+
+import pytest
+
+from validation import coverage, direct_sampling, real_noise
+
+
+def test_intervals_cover_the_truth_and_the_sign_is_measured():
+    figures = coverage.run(quick=True)
+    assert min(figures["p_values"].values()) > 0.01
+    assert figures["median_half_width"] < 5, "the prior alone gives 6.8"
+    assert figures["flipped_share"] > 0.1
+    assert figures["loud"][1]["below_zero"] < 1e-3 < 0.999 < figures["loud"][-1]["below_zero"]
+    for amplitude, interval in figures["loud"].items():
+        assert abs(interval["median"] - amplitude) < 1.5 * (interval["upper"] - interval["lower"])
+
+
+def test_real_noise_gives_a_unit_normal(real_data):
+    figures = real_noise.run(sorted(real_data.glob("**/*LOSC*.hdf5")), quick=True)
+    assert figures["trials"] == 360
+    assert figures["mean"] == pytest.approx(0, abs=3 * figures["mean_error"])
+    assert figures["variance"] == pytest.approx(1, abs=3 * figures["variance_error"])
+
+
+def test_reweighting_matches_sampling_or_says_that_it_may_not():
+    quiet, loud = direct_sampling.run(quick=True)
+    assert quiet["trustworthy"] and abs(quiet["shift_in_sigmas"]) < 0.3
+    assert quiet["reweighted"][1] == pytest.approx(quiet["direct"][1], rel=0.2)
+    assert not loud["trustworthy"]
