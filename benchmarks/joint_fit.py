@@ -68,7 +68,7 @@ def counted(run):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--sampled", type=int, nargs=3, default=(30, 640, 10_000))
+    parser.add_argument("--sampled", type=int, nargs=3, default=(20, 512, 6000))
     size = parser.parse_args().sampled
     one_core()
     import jax

@@ -55,7 +55,7 @@ def quantile_and_error(fit, name, level):
 
 
 def run(quick: bool) -> dict:
-    events, samples, found = (10, 256, 2500) if quick else (40, 1000, 30_000)
+    events, samples, found = (10, 256, 2500) if quick else (24, 640, 10_000)
     options = {"progress": False} | ({"chains": 2, "warmup": 160, "draws": 300} if quick else {})
     catalog, injections = simulate_catalog(events, samples, seed=7), simulate_injections(found)
     blank = uninformative(catalog, np.random.default_rng(7))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 from numba.extending import overload, register_jitable
-from numba.np.unsafe.ndarray import to_fixed_tuple
+from numba.np.unsafe import ndarray as unsafe
 
 from . import amplitude, blocks, densities, lanes, scores, simd
 from .amplitude import log_memory_factor
@@ -20,6 +20,8 @@ from .densities import Coefficients, Features, Mass, Rest, Tilts, weight
 from .lanes import WIDTH, accumulate, as_tuple, full, load, zeros
 from .scores import Scores, memory_scores, population_scores
 from .simd import inline
+
+to_fixed_tuple: Any = unsafe.to_fixed_tuple
 
 _MASS, _TILTS, _REST = (len(kind._fields) for kind in (Mass, Tilts, Rest))
 _ALL = tuple(range(_MASS + _TILTS + _REST))

@@ -8,9 +8,12 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+# Callers do not pass an intrinsic's first argument, which its annotations cannot say.
+intrinsic: Any = extending.intrinsic
 
 WIDTH = 16
 

@@ -59,7 +59,7 @@ class BrokenPowerLawTwoPeaks(_LogModel):
         mass, ratio = xp.where(inside, mass, self.mmax), xp.where(inside, ratio, 1.0)
         log_mass = xp.log(mass / self.mmin)
         c = normalisation.mass_coefficients(scalar_xp, p, self.mmin, self.mmax)
-        first = densities.primary_mass(xp, c._make(map(_plain, c)), mass, log_mass)
+        first = densities.primary_mass(xp, densities.Mass._make(map(_plain, c)), mass, log_mass)
         second = densities.mass_ratio(xp, _plain(p["beta"]), xp.log(ratio), log_mass)
         log_density = xp.log(first[0] * second[0] / log_mass) + first[1] + second[1]
         possible = xp.asarray(normalisation.is_mass_distribution(p))

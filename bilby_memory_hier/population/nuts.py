@@ -119,7 +119,8 @@ class Chains:
         peaks = self._peaks()
         metric = self._laplace_covariance(peaks[0])
         positions = [peaks[chain % len(peaks)] for chain in range(chains)]
-        self._log_step, history = np.log(_FIRST_STEP), []
+        self._log_step = np.log(_FIRST_STEP)
+        history: list[np.ndarray] = []
         with self._bar("Warming up", _STAGES * length * chains) as bar:
             for stage in range(_STAGES):
                 if history:

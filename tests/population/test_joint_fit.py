@@ -45,7 +45,9 @@ def test_the_truth_is_recovered(request, sampler):
 def test_the_samplers_agree(nuts, nested):
     shift = (nuts.samples.mean() - nested.samples.mean()) / nuts.samples.std()
     assert shift.abs().max() < 0.5, shift
-    assert (nuts.samples.std() / nested.samples.std()).between(0.65, 1.5).all()
+    # 68% widths: a few percent of alpha_1 lie in a long tail, which makes its deviation noisy.
+    widths = [fit.samples.quantile(0.84) - fit.samples.quantile(0.16) for fit in (nuts, nested)]
+    assert (widths[0] / widths[1]).between(0.65, 1.5).all()
     assert nuts.log_bayes_factor is None
 
 
