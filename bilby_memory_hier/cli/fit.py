@@ -5,9 +5,12 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ..core.errors import InputError
 from ..population.bounds import MemoryBounds
+from ..population.joint_settings import JointSettings
+from .bounds_options import add_bounds_arguments, given_bounds
 from .catalog_options import add_catalog_arguments, load_inputs
 from .command import command, non_negative_int
 from .joint_options import add_joint_arguments, joint_settings
@@ -32,15 +35,7 @@ def _parser() -> argparse.ArgumentParser:
         help="where to write; an earlier fit there is replaced (default: memory_fit)",
     )
     parser.add_argument("--seed", type=non_negative_int, default=0, help="(default: 0)")
-    priors = parser.add_argument_group("flat priors on the memory")
-    for name, (low, high) in vars(MemoryBounds()).items():
-        priors.add_argument(
-            f"--{name}-bounds",
-            type=float,
-            nargs=2,
-            metavar=("LOW", "HIGH"),
-            help=f"the range of {name}_memory (default: {low:g} {high:g})",
-        )
+    priors = add_bounds_arguments(parser)
     priors.add_argument(
         "--scaled-bounds",
         action="store_true",
@@ -51,14 +46,21 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _no_joint_settings(args: argparse.Namespace) -> dict[str, Any]:
+    for name, default in vars(JointSettings()).items():
+        if getattr(args, name, default) != default:
+            raise InputError(f"--{name.replace('_', '-')} is for a joint fit. Give --injections.")
+    return {}
+
+
 @command
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
-    given = {"mu": args.mu_bounds, "sigma": args.sigma_bounds}
-    bounds = MemoryBounds(**{name: pair for name, pair in given.items() if pair})
-    if args.scaled_bounds and any(given.values()):
+    given = given_bounds(args)
+    bounds = MemoryBounds(**given)
+    if args.scaled_bounds and given:
         raise InputError("--scaled-bounds sets both ranges. Drop it, or the other bounds.")
-    settings = joint_settings(args) if args.injections else {}
+    settings = joint_settings(args) if args.injections else _no_joint_settings(args)
     catalog, injections = load_inputs(args)
     if args.scaled_bounds:
         bounds = MemoryBounds.scaled(catalog.posteriors)
@@ -68,7 +70,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     from ..report.statements import fit_text
 
     summary = write_fit(
-        catalog, args.outdir, bounds=bounds, seed=args.seed, injections=injections, **settings
+        catalog,
+        args.outdir,
+        bounds=bounds,
+        seed=args.seed,
+        injections=injections,
+        joint_options=settings,
     )
     print(f"{fit_text(summary)}\nReport: {args.outdir / REPORT}")
     problems = summary["joint"]["problems"] if summary["joint"] else []

@@ -1,10 +1,12 @@
 """bilby_memory_forecast: how many events it will take to measure the memory."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from .command import command, non_negative_int, positive_float, positive_int
+from .fit import FAILED_FIT
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -63,5 +65,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     from ..files.fit_folder import REPORT
     from ..report.outputs import add_forecast
 
-    print(f"{forecast_text(add_forecast(folder, **options))}\nReport: {folder / REPORT}")
+    forecast = add_forecast(folder, **options)
+    print(f"{forecast_text(forecast)}\nReport: {folder / REPORT}")
+    if forecast["from_failed_fit"]:
+        print("error: this forecast rests on a joint fit that failed.", file=sys.stderr)
+        return FAILED_FIT
     return 0

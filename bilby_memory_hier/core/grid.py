@@ -17,7 +17,8 @@ from .mixture import Mixture, MixtureSet
 
 MAX_NODES = 1500
 # The search for hidden modes is pessimistic where only a few samples are narrow.
-_MODE_SEARCH_NODES = 256
+_MODE_SEARCH_POINTS = 256
+_LOG_MODE_MASS = np.log(1e-4)
 
 # Turns an (events, mu, sigma) table into a (catalogs, mu, sigma) one.
 Combination = Callable[[np.ndarray], np.ndarray]
@@ -47,11 +48,10 @@ class LikelihoodGrid:
 
     def posterior(self) -> GridPosterior:
         """The posterior of the catalog that has each event once."""
-        budget = len(self.mu.nodes) + _MODE_SEARCH_NODES
         while True:
             (posterior,) = self.posteriors(lambda table: table.sum(axis=0, keepdims=True), HEADLINE)
-            hiding = self._could_hide_a_mode(posterior)
-            if not hiding.any() or len(self.mu.nodes) + hiding.sum() > budget:
+            hiding = self._hidden_modes(posterior)
+            if not hiding.any():
                 return posterior
             self._split(hiding, np.zeros(len(self.sigma.midpoints), dtype=bool))
 
@@ -104,21 +104,39 @@ class LikelihoodGrid:
                 along_sigma |= _too_coarse(values.T, error, share.T, accuracy)
         return along_mu, along_sigma
 
-    def _could_hide_a_mode(self, posterior: GridPosterior) -> np.ndarray:
-        """Intervals of mu that look empty, but that the nodes do not prove to be so.
+    def _hidden_modes(self, posterior: GridPosterior) -> np.ndarray:
+        """Intervals of mu that hold a peak of which their ends show no sign.
 
         The log of a sum of Gaussians bends down no faster than the narrowest of them. So
-        between two nodes, the log likelihood lies below the parabola of that curvature.
+        between two points, the log likelihood lies below the parabola of that curvature.
+        Bisection goes on wherever that bound leaves room for posterior mass.
         """
-        precision = self._precisions[:, None]
-        curvature = (precision / (1 + precision * self.sigma.nodes**2)).sum(axis=0)
-        widths = np.diff(self.mu.nodes)[:, None]
-        log_density = posterior.log_likelihood - posterior.log_integral
-        log_area = np.log(2 * widths * self.sigma.halved.weights[::2])
-        seen = np.maximum(log_density[:-1], log_density[1:]) + log_area
-        bulge = curvature * widths**2 / 8 + 1e-100
-        excess = np.maximum(bulge - np.abs(np.diff(log_density, axis=0)) / 4, 0) ** 2 / bulge
-        return ((excess > 8) & (seen + excess > np.log(1e-4))).any(axis=1)
+        mu, sigma, precision = self.mu.nodes, self.sigma.nodes, self._precisions[:, None]
+        curvature = (precision / (1 + precision * sigma**2)).sum(axis=0)
+        log_share = np.log(2 * self.sigma.halved.weights[::2]) - posterior.log_integral
+        values = posterior.log_likelihood + log_share
+        ends = np.maximum(values[:-1], values[1:])
+        hiding = np.zeros(len(ends), dtype=bool)
+        while len(mu) < len(self.mu.nodes) + _MODE_SEARCH_POINTS and not hiding.any():
+            widths = np.diff(mu)[:, None]
+            bulge = curvature * widths**2 / 8 + 1e-100
+            excess = np.maximum(bulge - np.abs(np.diff(values, axis=0)) / 4, 0) ** 2 / bulge
+            highest = np.maximum(values[:-1], values[1:]) + excess + np.log(widths)
+            room = (excess > 4) & (highest > _LOG_MODE_MASS)
+            gaps, rows = np.flatnonzero(room.any(axis=1)), room.any(axis=0)
+            if not len(gaps):
+                break
+            sigma, curvature, log_share = sigma[rows], curvature[rows], log_share[rows]
+            values, ends = values[:, rows], ends[:, rows]
+            points = (mu[gaps] + mu[gaps + 1]) / 2
+            found = self._events.log_likelihoods(points, sigma).sum(axis=0) + log_share
+            intervals = np.searchsorted(self.mu.nodes, points) - 1
+            peaks = (found > ends[intervals] + 1) & (
+                found + np.log(widths[gaps]) > _LOG_MODE_MASS - 4
+            )
+            hiding[intervals[peaks.any(axis=1)]] = True
+            mu, values = np.insert(mu, gaps + 1, points), np.insert(values, gaps + 1, found, axis=0)
+        return hiding
 
     def _split(self, along_mu: np.ndarray, along_sigma: np.ndarray) -> None:
         if along_mu.any():

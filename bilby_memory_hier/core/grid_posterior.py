@@ -1,6 +1,7 @@
 """The posterior of (mu, sigma) under flat priors, from its log likelihood on a grid."""
 
 import math
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -19,7 +20,7 @@ _EMPTY = -300.0
 _EDGE_DENSITY = 0.01
 
 
-def half_width(interval: dict[str, float]) -> float:
+def half_width(interval: Mapping[str, float]) -> float:
     return (interval["upper"] - interval["lower"]) / 2
 
 

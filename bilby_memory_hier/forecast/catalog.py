@@ -67,7 +67,12 @@ def forecast_catalog(
             name: {sigmas: _years(events, rates) for sigmas, events in goals.items()}
             for name, goals in simulation["events_needed"].items()
         }
-    return {**stamp(), "rates": [*map(float, rates)], "recipe": recipes, "simulation": simulation}
+    return stamp() | {
+        "rates": [*map(float, rates)],
+        "recipe": recipes,
+        "simulation": simulation,
+        "from_failed_fit": bool(summary.get("joint") and summary["joint"]["problems"]),
+    }
 
 
 def template_arrays(templates: Templates) -> dict[str, np.ndarray]:

@@ -131,7 +131,8 @@ def _thinned(templates: Templates) -> tuple[np.ndarray, np.ndarray]:
         return indices, np.ones(len(indices))
     information, power = (probability * snr).sum(axis=1) ** 2, (probability * snr**2).sum(axis=1)
     order = np.argsort(information)
-    importance = 1 / count + sum(part / (part.sum() + 1e-300) for part in (information, power))
+    shares = [part / (part.sum() + 1e-300) for part in (information, power)]
+    importance = 1 / count + shares[0] + shares[1]
     cumulative = np.cumsum(importance[order])
     picks = order[np.searchsorted(cumulative, (np.arange(kept) + 0.5) / kept * cumulative[-1])]
     chosen, repeats = np.unique(picks, return_counts=True)

@@ -51,12 +51,15 @@ def draw_regions(draws: pd.DataFrame, bounds: MemoryBounds) -> tuple[Contours, d
         edges.append(np.linspace(*span, _BINS + 1))
         kernel.append(bandwidth * _BINS / (span[1] - span[0]))
     counts = np.histogram2d(draws[MU], draws[SIGMA], edges)[0] / len(draws)
-    log_density = np.log(gaussian_filter(counts, kernel, mode="reflect") + 1e-12)
-    ranking = _Ranking(log_density, counts)
+    density = gaussian_filter(counts, kernel, mode="reflect")
+    log_density = np.log(density + 1e-12)
+    # Each draw is ranked without its own kernel, or any gap between draws would look excluded.
+    own = gaussian_filter(np.ones((1, 1)), kernel, mode="constant").item() / len(draws)
+    others = _Ranking(np.log(np.maximum(density - own, 0) + 1e-12), counts)
     centres = (edges[0][1:] + edges[0][:-1]) / 2
     at_points = np.interp([*HYPOTHESES.values()], centres, log_density[:, 0])
-    verdicts = ranking.verdicts(at_points, bounds)
-    return _contours(edges[0], edges[1], log_density, ranking), verdicts
+    contours = _contours(edges[0], edges[1], log_density, _Ranking(log_density, counts))
+    return contours, others.verdicts(at_points, bounds)
 
 
 class _Ranking:

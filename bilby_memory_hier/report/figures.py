@@ -32,7 +32,7 @@ def plot_events(folder: Folder) -> Figure:
     """The paper's Fig. 1: 50% and 90% whiskers for the most influential events, by model."""
     events = read_folder(folder).summary["most_influential"]
     models = dict.fromkeys(row["model"] for event in events for row in event["whiskers"])
-    looks = {
+    looks: dict[str, dict[str, Any]] = {
         model: {"color": PALETTE[index % len(PALETTE)], "marker": "osD"[index // len(PALETTE) % 3]}
         for index, model in enumerate(models)
     }
@@ -47,6 +47,10 @@ def plot_events(folder: Folder) -> Figure:
             if place % 2:
                 axes.axvspan(place - 0.5, place + 0.5, color="#f3f4f6", linewidth=0, zorder=0)
         axes.set_ylabel(label)
+        extents = [np.abs(row[key]).max() for event in events for row in event["whiskers"]]
+        # One nearly face-on event would flatten all the others.
+        if max(extents) > 5 * np.median(extents) > 0:
+            axes.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(np.median(extents)) - 0.5))
     panels[1].set_ylim(bottom=0)
     panels[2].axhline(1, color="black", linestyle="--", linewidth=0.9, zorder=1)
     panels[2].set_xlim(-0.5, len(events) - 0.5)
@@ -81,7 +85,9 @@ def plot_posterior(folder: Folder) -> Figure:
         mu, sigma, density, thresholds = (arrays[f"{prefix}.{key}"] for key in Contours._fields)
         # A flat posterior's regions tie, and contour levels must rise.
         levels = thresholds[::-1] - np.array([3e-6, 2e-6, 1e-6])
-        shades = [to_rgba(colour, alpha) for alpha in (0.12, 0.28, 0.5)]
+        # Two filled posteriors would blend into a third colour.
+        filled = name == "joint" or "joint.mu" not in arrays
+        shades = [to_rgba(colour, alpha * filled) for alpha in (0.12, 0.28, 0.5)]
         axes.contourf(mu, sigma, density.T, [*levels, density.max() + 1], colors=shades)
         axes.contour(mu, sigma, density.T, levels, colors=colour, linestyles="-", linewidths=1)
         handles.append(Patch(facecolor=shades[-1], edgecolor=colour, label=name.capitalize()))
@@ -118,5 +124,5 @@ def plot_population(folder: Folder) -> Figure:
         if name == "mass_1":
             axes.set(xscale="log", yscale="log", ylim=upper.max() * np.array([1e-6, 2]))
         else:
-            axes.set_ylim(bottom=0)
+            axes.set_ylim(0, 1.15 * upper.max())
     return figure

@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from ..core.errors import InputError
 from ..core.grid_posterior import AMPLITUDE, MU
@@ -39,6 +39,11 @@ def plot_forecast(source: Folder | Mapping[str, Any]) -> Figure:
     _recipe(panels[0], forecast["recipe"])
     if simulation:
         _simulation(panels[1], simulation)
+    for axes in panels:
+        low, high = axes.get_ylim()
+        if high < 300 * low:
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axes.yaxis.set_minor_locator(NullLocator())
     panels[-1].set_xlabel("Events in the catalog")
     panels[-1].xaxis.set_major_formatter(_PLAIN_NUMBERS)
     for index, rate in enumerate(rates):

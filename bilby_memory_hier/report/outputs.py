@@ -27,16 +27,20 @@ def write_fit(
     bounds: MemoryBounds = DEFAULT_BOUNDS,
     seed: int = 0,
     injections: Mapping[str, Any] | None = None,
-    **joint_options: Any,
+    joint_options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Fit, check, and write the folder; return its summary. With injections the fit is joint."""
+    """Fit, check, and write the folder; return its summary.
+
+    With ``injections`` the fit is joint, and ``joint_options`` are keywords for ``fit_joint``.
+    """
     path = Path(outdir)
     fit_folder.prepare_folder(path)
     memory, joint = fit_memory(catalog.posteriors, bounds, seed=seed), None
     if injections is not None:
         from ..population.joint_fit import fit_joint
 
-        joint = fit_joint(catalog.posteriors, injections, bounds=bounds, seed=seed, **joint_options)
+        options: dict[str, Any] = {"bounds": bounds, "seed": seed, **(joint_options or {})}
+        joint = fit_joint(catalog.posteriors, injections, **options)
     fit_folder.remove_earlier_fit(path)
     if joint is None:
         _write_memory_result(path / fit_folder.RESULT, memory)

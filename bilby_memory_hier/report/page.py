@@ -19,14 +19,12 @@ from .style import style
 
 
 def write_report(folder: FitFolder) -> None:
-    plots = {"events": plot_events, "posterior": plot_posterior}
+    figures = {"events": plot_events(folder), "posterior": plot_posterior(folder)}
     if folder.summary["joint"]:
-        plots["population"] = plot_population
+        figures["population"] = plot_population(folder)
     if folder.forecast:
-        plots["forecast"] = plot_forecast
-    images = {
-        name: _save(plot(folder), folder.path / FIGURES[name]) for name, plot in plots.items()
-    }
+        figures["forecast"] = plot_forecast(folder)
+    images = {name: _save(each, folder.path / FIGURES[name]) for name, each in figures.items()}
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,

@@ -105,6 +105,7 @@ def test_scaled_bounds_are_table_1s(files, tmp_path):
         (["--mu-bounds", "3", "1"], "bounds of mu_memory"),
         (["--sigma-bounds", "-1", "1"], "cannot be negative"),
         (["--scaled-bounds", "--mu-bounds", "0", "1"], "sets both ranges"),
+        (["--sampler", "dynesty"], "--sampler is for a joint fit"),
         (["missing.csv"], "missing.csv does not exist"),
     ],
 )

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from bilby_memory_hier import fit_memory
@@ -38,3 +39,15 @@ def test_a_point_outside_the_prior_gets_no_verdict():
     verdicts = grid_regions(fit)[1]
     assert verdicts["no_memory"] == {"credible_level": None, "allowed": None}
     assert verdicts["general_relativity"]["allowed"]
+
+
+def test_few_draws_seldom_exclude_a_point_that_is_allowed():
+    """General relativity lies on the rim of this half-Gaussian's 97% region."""
+    rng, excluded = np.random.default_rng(0), 0
+    for _ in range(40):
+        mu, sigma = rng.normal(size=(2, 400))
+        draws = pd.DataFrame(
+            {"mu_memory": mu + 1 + np.sqrt(-2 * np.log(0.03)), "sigma_memory": abs(sigma)}
+        )
+        excluded += not draw_regions(draws, MemoryBounds())[1]["general_relativity"]["allowed"]
+    assert excluded == 0

@@ -19,10 +19,11 @@ WIDTHS = (1200, 360)
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --dump-dom"
-).split()
+)
 # Each frame is one width: Chromium's own window cannot be as narrow as a phone.
 PROBE = """<pre id="found"></pre><script>
-onload = () => found.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(f => {
+const views = document.querySelectorAll("iframe");
+onload = () => found.textContent = JSON.stringify([...views].map(f => {
   const page = f.contentDocument, all = query => [...page.querySelectorAll(query)];
   const column = n => all("#event-table tbody tr").map(row => row.cells[n].textContent);
   const seen = {
@@ -50,7 +51,10 @@ def views(report_folder, tmp_path_factory):
     as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
     profile, address = f"--user-data-dir={folder / 'profile'}", (folder / "probe.html").as_uri()
     dom = subprocess.run(
-        [BROWSER, *FLAGS, *as_root, profile, address], capture_output=True, text=True, timeout=120
+        [BROWSER, *FLAGS.split(), *as_root, profile, address],
+        capture_output=True,
+        text=True,
+        timeout=120,
     ).stdout
     found = json.loads(html.unescape(re.search(r'<pre id="found">(.*?)</pre>', dom)[1]))
     return dict(zip(WIDTHS, found, strict=True))

@@ -1,0 +1,46 @@
+"""CPU time and peak memory of bilby_memory_fit and bilby_memory_forecast, start-up included.
+
+The events are simulated, with a typical sigma_s of 44, and saved as bilby HDF5 results.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from timing import one_core
+
+one_core()
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from memory_fit import SHAPE  # noqa: E402
+
+from tests.population.event_builders import write_bilby  # noqa: E402
+from tests.population.memory_catalogs import simulated_catalog  # noqa: E402
+
+PUBLISHED = ["--mu-half-width", "4.13", "--variance-half-width", "25.5", "--n-events", "152"]
+
+
+def measure(name, *arguments):
+    script = f"import sys; from bilby_memory_hier.cli.{name} import main; sys.exit(main())"
+    child = subprocess.Popen([sys.executable, "-c", script, *arguments], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        sys.exit(f"bilby_memory_{name} failed")
+    return f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
+
+
+if __name__ == "__main__":
+    print("| Events of 4,000 samples | Fit, checks and report | Both forecasts and report |")
+    print("| --- | --- | --- |")
+    for count in (10, 152, 2500):
+        with tempfile.TemporaryDirectory() as folder:
+            events, outdir = Path(folder, "events"), Path(folder, "fit")
+            for index in range(count):
+                (event,) = simulated_catalog([count, index], 1, 44, **SHAPE)
+                write_bilby(events / f"SIM{index:04d}.hdf5", event)
+            fit = measure("fit", events, "--outdir", outdir)
+            print(f"| {count:,} | {fit} | {measure('forecast', outdir)} |", flush=True)
+    print(f"\nThe recipe from half-widths alone: {measure('forecast', *PUBLISHED)}")

@@ -1,0 +1,64 @@
+"""The joint fit through the command. Its chains are far too short, on purpose."""
+
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from bilby_memory_hier.cli import fit, forecast
+from bilby_memory_hier.files.injections import write_injections
+from bilby_memory_hier.population.simulate import simulate_catalog, simulate_injections
+from bilby_memory_hier.report.figures import plot_population, plot_posterior
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("joint")
+    for event in simulate_catalog(12, 200):
+        event.to_csv(folder / f"{event.attrs['name']}.csv", index=False)
+    write_injections(folder / "found.hdf", simulate_injections(3000))
+    files = sorted(map(str, folder.glob("*.csv")))
+    options = ["--injections", str(folder / "found.hdf"), "--outdir", str(folder / "fit")]
+    short = ["--chains", "2", "--warmup", "12", "--draws", "15", "--mu-bounds", "-20", "20"]
+    status = fit.main([*files, *options, *short])
+    return status, folder / "fit", json.loads((folder / "fit" / "summary.json").read_text())
+
+
+def test_a_failed_fit_is_written_and_says_so(run):
+    status, folder, summary = run
+    assert status == fit.FAILED_FIT
+    assert any("not converged" in problem for problem in summary["joint"]["problems"])
+    assert "This fit failed" in (folder / "report.html").read_text()
+
+
+def test_the_headline_is_the_samplers_and_bilby_opens_it(run):
+    import bilby
+
+    _, folder, summary = run
+    result = bilby.read_in_result(folder / "memory_result.json")
+    mu, sigma = result.posterior["mu_memory"], result.posterior["sigma_memory"]
+    assert (summary["analysis"], len(mu)) == ("joint", 30)
+    assert result.priors["mu_memory"].maximum == 20
+    assert set(result.search_parameter_keys) < set(result.posterior)
+    assert np.isfinite(result.priors.ln_prob(dict(result.posterior[list(result.priors)].iloc[0])))
+    assert summary["mu_memory"]["median"] == pytest.approx(mu.median())
+    assert summary["mu_memory"] != summary["memory_only"]["mu_memory"]
+    below = stats.norm.cdf(summary["amplitude"]["upper"], mu, sigma).mean()
+    assert below == pytest.approx(0.84, abs=1e-4)
+    assert summary["monte_carlo_error"]["mu_memory"]["median"] > 0.02 * mu.std()
+
+
+def test_the_report_and_the_forecast_show_both_fits(run, capsys):
+    _, folder, _ = run
+    legend = [text.get_text() for text in plot_posterior(folder).legends[0].get_texts()]
+    assert {"Joint", "Memory-only"} < set(legend)
+    for axes in plot_population(folder).axes:
+        assert np.trapezoid(*axes.lines[0].get_data()[::-1]) == pytest.approx(1, abs=0.25)
+    assert forecast.main([str(folder)]) == fit.FAILED_FIT
+    assert "failed" in capsys.readouterr().err
+    assert list(json.loads((folder / "forecast.json").read_text())["recipe"]) == [
+        "joint",
+        "memory-only",
+    ]
+    assert "Largest R-hat" in (folder / "report.html").read_text()
