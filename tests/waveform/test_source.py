@@ -56,7 +56,7 @@ def test_bilby_pipe_injects_and_samples_it(tmp_path):
         f"""
 label = run
 outdir = out
-accounting = none
+accounting = ligo.dev.o4.cbc.pe.bilby
 detectors = [H1, L1]
 trigger-time = {SKY["geocent_time"]}
 duration = 4

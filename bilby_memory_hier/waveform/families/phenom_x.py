@@ -81,8 +81,9 @@ class PhenomX(FrequencyDomainFamily):
         return [(3, 2)] if order == 1 else []  # which fails for m' = 1 alone
 
     def _start(self, grid: Grid, order: int) -> float:
-        needed = grid.start * max(order, 2) / 2 // grid.spacing * grid.spacing
-        return min(needed, self.settings.spin_frequency)
+        """LAL tabulates its angles from here, and the table must reach the reference frequency."""
+        lowest = min(grid.start, self.settings.spin_frequency) * max(order, 2) / 2
+        return lowest // grid.spacing * grid.spacing
 
     @cached_property
     def _dictionaries(self) -> dict[tuple[int, int], Any]:
@@ -135,15 +136,13 @@ class PhenomX(FrequencyDomainFamily):
     def _modes(self, binary: Binary, grid: Grid, ell: int, order: int, *ms: int) -> Known:
         source = (*binary.masses, *binary.spins, binary.distance, binary.inclination, binary.phase)
         common = (self.settings.spin_frequency, self._dictionaries[ell, order])
+        start, used = self._start(grid, order), grid.used_by(order, binary)
         if self._needs_even_spacing(ell, order):
-            span = (grid.spacing, self._start(grid, order), grid.stop)
+            span = (grid.spacing, start, grid.frequencies[used[-1]])
             call = lalsimulation.SimIMRPhenomXPHMOneMode
             return {m: grid.pick(_sides(call(ell, m, *source, *span, *common))) for m in ms}
-        used = grid.used_by(order, binary)
-        # Tuned angles are tabulated from the first frequency, and must reach the reference.
-        first = min(self.settings.spin_frequency, grid.frequencies[used[0]] - grid.spacing)
         frequencies = lal.CreateREAL8Vector(len(used) + 1)
-        frequencies.data = np.append(first, grid.frequencies[used])
+        frequencies.data = np.append(start - grid.spacing / 2, grid.frequencies[used])
         call = lalsimulation.SimIMRPhenomXPHMFrequencySequenceOneMode
         known = {m: np.zeros((2, len(grid.frequencies)), dtype=complex) for m in ms}
         for m, values in known.items():
