@@ -107,7 +107,7 @@ def prior_statement(summary: Record) -> str:
         return f"The answer does not depend on the prior bounds. {shift}"
     reasons = ["The answer depends on the prior bounds."]
     if summary["edges"]:
-        reasons.append(f"The posterior reaches the edge at {' and '.join(summary['edges'])}.")
+        reasons.append(f"The posterior reaches the edge at {', '.join(summary['edges'])}.")
     if summary["n_events"] < 3:
         reasons.append("With fewer than three events it has no limit as the priors widen.")
     return " ".join([*reasons, shift])
@@ -138,7 +138,7 @@ def fit_text(summary: Record) -> str:
     )
     rows = [(name, interval_text(summary[name])) for name in PARAMETERS]
     rows.append(("shared amplitude", interval_text(summary["shared_amplitude"])))
-    rows.append(("ln B, A = 1 to 0", f"{summary['log_bayes_factor_memory']:.3f}"))
+    rows.append(("ln B, A = 1 to 0", f"{summary['log_bayes_factor_memory']:z.4f}"))
     lines = [f"{title} (medians and 68% intervals)"]
     lines += [f"  {name:<18}{value}" for name, value in rows]
     for key, name in HYPOTHESIS_NAMES.items():
