@@ -4,6 +4,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from array_api_compat import is_cupy_array
+
 from .errors import InputError
 
 BACKENDS = ("numpy", "jax", "jax-gpu", "cupy")
@@ -52,4 +54,4 @@ def gpu_library(backend: str) -> Any:
 
 def to_host(values: Any) -> Any:
     """Values that NumPy can read: CuPy's alone must be fetched by name."""
-    return values.get() if type(values).__module__ == "cupy" else values
+    return values.get() if is_cupy_array(values) else values

@@ -1,5 +1,6 @@
 """The Monte Carlo sums and their gradient in one compiled, vectorised pass over the samples."""
 
+import contextlib
 import hashlib
 import inspect
 import math
@@ -82,7 +83,7 @@ def _unpack(flat: np.ndarray) -> Coefficients:
 def _compile(source_digest: str) -> Callable[..., None]:
     """Numba keys its disk cache on this file and on closures, so the digest covers the others."""
 
-    @njit(cache=True, nogil=True, error_model="numpy")
+    @njit(nogil=True, error_model="numpy")
     def sum_groups(
         flat: np.ndarray,
         features: np.ndarray,
@@ -129,6 +130,9 @@ def _compile(source_digest: str) -> Callable[..., None]:
                 for index in range(len(_ALL)):
                     gradients[group, index] = _total(slopes[index]) / total
 
+    # With nowhere to write, as in a read-only container, it is compiled in every run.
+    with contextlib.suppress(RuntimeError):
+        sum_groups.enable_caching()
     return sum_groups
 
 

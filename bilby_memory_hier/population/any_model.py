@@ -1,10 +1,11 @@
 """The likelihood's parts for any gwpopulation models and selection function."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import gwpopulation
+import numpy as np
 from bilby.hyper.model import Model
 
 from ..core.arrays import Array
@@ -74,3 +75,20 @@ def selection_estimate(xp: Any, selection: Any, parameters: Parameters) -> tuple
     mean, variance = result if isinstance(result, tuple) else (result, 0.0)
     mean = xp.asarray(mean, dtype=float)
     return xp.log(mean), variance / mean**2
+
+
+def redraw(log_weights: Iterable[np.ndarray], sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows drawn within each event, and their probabilities: the mean over sets of weights."""
+    starts, weights = np.cumsum(sizes) - sizes, np.zeros(sizes.sum())
+
+    def normalised(values: np.ndarray) -> np.ndarray:
+        return values / np.repeat(np.add.reduceat(values, starts), sizes)
+
+    for logs in log_weights:
+        weights += normalised(np.exp(logs - np.repeat(np.maximum.reduceat(logs, starts), sizes)))
+    weights = normalised(weights)
+    rows = [
+        start + np.random.choice(size, size, p=weights[start : start + size])
+        for start, size in zip(starts, sizes, strict=True)
+    ]
+    return np.concatenate(rows), weights

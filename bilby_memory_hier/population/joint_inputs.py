@@ -1,7 +1,7 @@
 """Posteriors and injections in gwpopulation's forms, checked and made ready for the likelihood."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -63,6 +63,25 @@ def memory_data(posterior: Table, where: str) -> dict[str, np.ndarray]:
     mean, std = read_columns(posterior, [amplitude.MEAN, amplitude.STD], where).values()
     amplitude.count_failed(mean, std, where)
     return dict(zip(("score", "precision"), amplitude.score_and_precision(mean, std), strict=True))
+
+
+def shared_columns(posteriors: Sequence[Table]) -> Iterator[tuple[str, np.ndarray]]:
+    """The real columns that every event has, but for the prior and the memory, end to end."""
+    real = [{name for name in frame if frame[name].dtype.kind in "fiu"} for frame in posteriors]
+    for name in sorted(set.intersection(*real) - {"prior", "ln_prior", *amplitude.COLUMNS}):
+        yield name, np.concatenate([np.asarray(frame[name], dtype=float) for frame in posteriors])
+
+
+def flat_log_prior(posteriors: Sequence[Table]) -> np.ndarray:
+    """As in gwpopulation, the prior is flat if no event has one."""
+    if not any("prior" in frame or "ln_prior" in frame for frame in posteriors):
+        return np.zeros(sum(map(len, posteriors)))
+    return np.concatenate(list(map(log_prior, posteriors, event_names(posteriors))))
+
+
+def flat_memory_data(posteriors: Sequence[Table]) -> list[np.ndarray]:
+    events = list(map(memory_data, posteriors, event_names(posteriors)))
+    return [np.concatenate([event[name] for event in events]) for name in ("score", "precision")]
 
 
 def thresholds(n_events: int, event: float | None, selection: float | None) -> Thresholds:

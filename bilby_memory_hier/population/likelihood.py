@@ -15,7 +15,7 @@ from gwpopulation.utils import get_name
 from gwpopulation.vt import ResamplingVT
 
 from ..core import estimate as equations
-from ..core.amplitude import COLUMNS, log_memory_factor
+from ..core.amplitude import log_memory_factor
 from ..core.arrays import Array, namespace
 from ..core.backends import gpu_library, to_host, use_double_precision
 from ..core.blocks import GroupSums, Layout, Packer
@@ -36,10 +36,6 @@ def _no_selection(parameters: Parameters) -> float:
 
 def _no_conversion(parameters: Parameters) -> tuple[Parameters, None]:
     return parameters, None
-
-
-def _real_columns(frame: pd.DataFrame) -> set[str]:
-    return {name for name, dtype in frame.dtypes.items() if dtype.kind in "fiu"}
 
 
 def _number(value: Array) -> Array:
@@ -93,32 +89,19 @@ class MemoryLikelihood(HyperparameterLikelihood):
         layout = Layout(self.samples_per_posterior)
         self._packer, self._sums = Packer(layout, xp), GroupSums(layout, xp)
 
-    def _events(self) -> list[tuple[pd.DataFrame, str]]:
-        return list(zip(self.posteriors, self.names, strict=True))
-
     @functools.cached_property
     def data(self) -> dict[str, Array]:
         """The numeric columns that all events have, one event after another."""
-        shared = set.intersection(*(_real_columns(frame) for frame in self.posteriors))
-        return {
-            name: gwpopulation.hyperpe.xp.asarray(
-                np.concatenate([frame[name].to_numpy(float) for frame in self.posteriors])
-            )
-            for name in sorted(shared - {"prior", "ln_prior", *COLUMNS})
-        }
+        columns = joint_inputs.shared_columns(self.posteriors)
+        return {name: gwpopulation.hyperpe.xp.asarray(values) for name, values in columns}
 
     @functools.cached_property
     def ln_sampling_prior(self) -> Array:
-        if not any("prior" in frame or "ln_prior" in frame for frame in self.posteriors):
-            logs = np.zeros(self.samples_per_posterior.sum())
-        else:
-            logs = np.concatenate([joint_inputs.log_prior(*event) for event in self._events()])
-        return gwpopulation.hyperpe.xp.asarray(logs)
+        return gwpopulation.hyperpe.xp.asarray(joint_inputs.flat_log_prior(self.posteriors))
 
     @functools.cached_property
     def _memory(self) -> list[Array]:
-        events = [joint_inputs.memory_data(*event) for event in self._events()]
-        columns = (np.concatenate([event[name] for event in events]) for name in events[0])
+        columns = joint_inputs.flat_memory_data(self.posteriors)
         return [gwpopulation.hyperpe.xp.asarray(column) for column in columns]
 
     @property
@@ -199,19 +182,8 @@ class MemoryLikelihood(HyperparameterLikelihood):
         if isinstance(samples, pd.DataFrame):
             samples = samples.to_dict("records")
         draws = [samples] if isinstance(samples, Mapping) else samples
-        sizes = self.samples_per_posterior
-        starts = np.cumsum(sizes) - sizes
-        weights = np.zeros(sizes.sum())
-        for draw in draws:
-            logs = np.asarray(to_host(self._log_weights(self._converted(draw))[1]))
-            new = np.exp(logs - np.repeat(np.maximum.reduceat(logs, starts), sizes))
-            weights += new / np.repeat(np.add.reduceat(new, starts), sizes) / len(draws)
-        rows = np.concatenate(
-            [
-                start + np.random.choice(size, size, p=weights[start : start + size])
-                for start, size in zip(starts, sizes, strict=True)
-            ]
-        )
+        logs = (to_host(self._log_weights(self._converted(draw))[1]) for draw in draws)
+        rows, weights = any_model.redraw(map(np.asarray, logs), self.samples_per_posterior)
         redrawn = {name: values[rows] for name, values in self.data.items()}
         return (redrawn, weights) if return_weights else redrawn
 

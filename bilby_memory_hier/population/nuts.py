@@ -92,17 +92,16 @@ class Chains:
 
     def _peaks(self) -> list[np.ndarray]:
         starts = self._rng.normal(0, 0.5, (_STARTS, len(self._space.names)))
-        found = [
-            minimize(
-                self._energy,
-                start,
-                jac=True,
-                method="L-BFGS-B",
-                bounds=[(-6, 6)] * len(start),
-                options={"maxfun": 150, "ftol": 1e-6},
+        options = {"maxfun": 150, "ftol": 1e-6}
+
+        def search(start: np.ndarray) -> Any:
+            limits = [(-6, 6)] * len(start)
+            return minimize(
+                self._energy, start, jac=True, method="L-BFGS-B", bounds=limits, options=options
             )
-            for start in tqdm(starts, desc="Finding the peak", disable=not self._progress)
-        ]
+
+        with ThreadPoolExecutor(min(_STARTS, _cores())) as pool:
+            found = list(self._bar("Finding the peak", _STARTS, pool.map(search, starts)))
         found = sorted((peak for peak in found if np.isfinite(peak.fun)), key=lambda peak: peak.fun)
         if not found:
             raise InputError("The likelihood is zero at every starting point. Check fixed values.")
@@ -136,8 +135,8 @@ class Chains:
                 positions = list(draws.points[:, -1])
                 self._log_step = draws.log_steps[:, length // 2 :].mean()
 
-    def _bar(self, name: str, total: int) -> tqdm:
-        return tqdm(desc=name, total=total, disable=not self._progress, mininterval=1)
+    def _bar(self, name: str, total: int, items: Any = None) -> tqdm:
+        return tqdm(items, desc=name, total=total, disable=not self._progress, mininterval=1)
 
     def _advance(self, length: int, bar: tqdm, gain: float = 0.0) -> Draws:
         """With a gain, each chain nudges its step size towards the target acceptance."""
