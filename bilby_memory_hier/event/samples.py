@@ -59,13 +59,8 @@ def sample_parameters(
     """The named parameters and the extrinsic ones. Only a missing one is derived from others."""
     wanted = sorted({*names, *EXTRINSIC})
     values = posterior.numbers(wanted)
-    if any(name not in values for name in wanted if _CONVERTIBLE.fullmatch(name)):
-        known = posterior.numbers(filter(_CONVERTIBLE.fullmatch, posterior.columns))
-        try:
-            derived, _ = bilby.gw.conversion.convert_to_lal_binary_black_hole_parameters(known)
-        except KeyError:
-            derived = {}
-        values = {name: derived[name] for name in wanted if name in derived} | values
+    if absent := [name for name in wanted if name not in values and _CONVERTIBLE.fullmatch(name)]:
+        values |= _converted(posterior, absent)
     _fill_sky_and_time(posterior, values, reference_frame, time_reference)
     if missing := [name for name in wanted if name not in values]:
         raise InputError(
@@ -74,6 +69,28 @@ def sample_parameters(
         )
     # One block, so that the frame and its array of rows share memory.
     return pd.DataFrame(np.column_stack([values[n] for n in wanted]), columns=wanted, copy=False)
+
+
+def _converted(posterior: Posterior, names: list[str]) -> dict[str, np.ndarray]:
+    """Those of the names that bilby's conversion can derive.
+
+    Row by row, as in the likelihood: on arrays, one spin of zero would set every tilt to zero.
+    """
+    known = posterior.numbers(
+        column
+        for column in filter(_CONVERTIBLE.fullmatch, posterior.columns)
+        if not (column.endswith("_source") and column.removesuffix("_source") in posterior.columns)
+    )
+    derived: dict[str, list[float]] = {}
+    for values in zip(*known.values(), strict=True):
+        row = dict(zip(known, values, strict=True))
+        try:
+            row, _ = bilby.gw.conversion.convert_to_lal_binary_black_hole_parameters(row)
+        except KeyError:
+            return {}
+        for name in row.keys() & names:
+            derived.setdefault(name, []).append(row[name])
+    return {name: np.array(values, dtype=float) for name, values in derived.items()}
 
 
 def _fill_sky_and_time(

@@ -5,9 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bilby_memory_hier import InputError
+from bilby_memory_hier import InputError, add_memory
 from bilby_memory_hier.core.amplitude import MEAN
 from bilby_memory_hier.event.reweight import reweight_file
+from bilby_memory_hier.event.samples import EXTRINSIC
 from bilby_memory_hier.files.analyses import read_analyses
 from bilby_memory_hier.files.strain import Strain, write_gwosc_hdf5
 from tests.event import builders
@@ -150,6 +151,18 @@ def test_gwsignals_generator_is_rebuilt_with_its_flags(data, tmp_path):
     run = Run.of(builders.likelihood(waveforms=waveforms), samples)
     reweight_file(path := run.save(tmp_path / "result.hdf5"), **data)
     assert_columns(path, run.expected, 1e-4)
+
+
+@pytest.mark.parametrize("spins", [{}, {"a_1": [0.5, 0, 0.3, 0.2], "a_2": 0.4}])
+def test_an_aligned_spin_posterior_with_only_its_sampled_columns(data, tmp_path, spins):
+    likelihood = builders.likelihood()
+    samples = builders.draw()[["luminosity_distance", "theta_jn", "phase", *EXTRINSIC]].assign(
+        chirp_mass=30.8, mass_ratio=0.7, chi_1=[0.3, 0, -0.2, 0.1], chi_2=-0.1, **spins
+    )
+    run = Run.of(likelihood, samples)
+    reweight_file(path := run.save(tmp_path / "result.hdf5"), **data)
+    assert_columns(path, run.expected, 1e-4)
+    assert_columns(add_memory(samples, likelihood), run.expected, 1e-4)
 
 
 def test_merged_results(run, data, tmp_path):
