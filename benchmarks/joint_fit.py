@@ -1,6 +1,6 @@
 """Effective draws a CPU second: the joint fit beside NumPyro's default NUTS on the transcription.
 
-python benchmarks/joint_fit.py [--sampled EVENTS SAMPLES INJECTIONS]
+python benchmarks/joint_fit.py [--long] [--sampled EVENTS SAMPLES INJECTIONS]
 
 The baseline would take days at full size, so the rate is the product of two measurements.
 
@@ -8,7 +8,8 @@ The baseline would take days at full size, so the rate is the product of two mea
    catalog. The baseline's run calls the package's kernel, which is the same function.
 2. The CPU time of each side's gradient at 152 events of 4,000 samples and 600,000 injections.
 
-Effective draws are the least bulk size over the hyperparameters.
+Effective draws are the least bulk size over the hyperparameters. Each chain takes 300 warm-up steps
+and 400 draws. With --long, ours run until they converge, and the baseline takes 1,000 of each.
 """
 
 import argparse
@@ -25,8 +26,8 @@ def simulated(events, samples, injections):
     return simulate_catalog(events, samples, seed=102), simulate_injections(injections, seed=102)
 
 
-def default_nuts(log_likelihood):
-    """One chain of 1,000 warm-up steps and 1,000 draws, under Table 1."""
+def default_nuts(log_likelihood, warmup, draws):
+    """One chain under Table 1."""
     import jax
     import numpy as np
     import numpyro
@@ -42,10 +43,10 @@ def default_nuts(log_likelihood):
         p["lam_0"], p["lam_1"], _ = numpyro.sample("shares", Dirichlet(np.ones(3)))
         numpyro.factor("likelihood", log_likelihood(p))
 
-    run = MCMC(NUTS(model), num_warmup=1000, num_samples=1000, progress_bar=False)
+    run = MCMC(NUTS(model), num_warmup=warmup, num_samples=draws, progress_bar=False)
     run.run(jax.random.key(0))
-    draws = run.get_samples()
-    columns = np.array([*draws.pop("shares").T[:2], *draws.values()])
+    found = run.get_samples()
+    columns = np.array([*found.pop("shares").T[:2], *found.values()])
     return array_stats.ess(columns[:, None]).min()
 
 
@@ -69,7 +70,10 @@ def counted(run):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--sampled", type=int, nargs=3, default=(20, 512, 6000))
-    size = parser.parse_args().sampled
+    parser.add_argument("--long", action="store_true")
+    args = parser.parse_args()
+    size, lengths = args.sampled, (1000, 1000) if args.long else (300, 400)
+    options = {"progress": False, "draws": None if args.long else lengths[1]}
     one_core()
     import jax
     import joint_direct
@@ -84,11 +88,11 @@ def main():
     full, small = simulated(*FULL), simulated(*size)
     rows = {
         "bilby_memory_hier": (
-            lambda: fit_joint(*small, progress=False).diagnostics["min_effective_samples"],
+            lambda: fit_joint(*small, **options).diagnostics["min_effective_samples"],
             gradient_seconds(joint_likelihood(*full).log_likelihood_ratio),
         ),
         "default NUTS, direct transcription": (
-            lambda: default_nuts(joint_likelihood(*small).log_likelihood_ratio),
+            lambda: default_nuts(joint_likelihood(*small).log_likelihood_ratio, *lengths),
             gradient_seconds(joint_direct.log_likelihood, joint_direct.prepare(*full)),
         ),
     }

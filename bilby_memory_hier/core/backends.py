@@ -21,7 +21,7 @@ def require(package: str, extra: str, purpose: str) -> None:
     if not find_spec(package):
         raise InputError(
             f"{purpose} needs {package}, which is not installed. "
-            f"Run: pip install 'bilby_memory_hier[{extra}]'"
+            f'In the source folder of bilby_memory_hier, run: pip install ".[{extra}]"'
         )
 
 
