@@ -1,6 +1,6 @@
 """With uninformative memory columns, the joint fit gives the posterior of a fit without memory.
 
-python validation/selection.py [--quick]
+python -m validation.selection [--quick]
 
 Two comparisons on one simulated catalog with selection:
 

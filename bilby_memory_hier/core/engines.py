@@ -1,5 +1,6 @@
 """The paper's joint likelihood, on the compiled CPU kernel or on any array library."""
 
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,6 +73,8 @@ class CompiledEngine:
     xp = np
 
     def __init__(self, problem: Problem) -> None:
+        # Now, rather than within a sampler's threads. A GPU needs no Numba.
+        import_module(f"{__package__}.cpu_kernel")
         self.problem = problem
 
     @staticmethod
