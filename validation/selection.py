@@ -80,6 +80,7 @@ def run(quick: bool) -> dict:
         "largest_shift_in_errors": float(np.abs(shifts).max()),
         "mu_memory_quantiles": joint.samples["mu_memory"].quantile(QUANTILES).tolist(),
         "sigma_memory_quantiles": joint.samples["sigma_memory"].quantile(QUANTILES).tolist(),
+        "mu_memory_effective_draws": joint.diagnostics["effective_samples"]["mu_memory"],
         "problems": joint.problems + without.problems,
     }
 

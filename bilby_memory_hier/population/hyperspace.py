@@ -8,18 +8,34 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array
+from ..core.engines import Problem
 from ..core.errors import InputError
-from ..core.normalisation import HYPERPARAMETERS
+from ..core.normalisation import HYPERPARAMETERS, MEMORY_NAMES
 from .bounds import MemoryBounds
 from .priors import uniform_ranges, with_shares
 
 # These axes are linear in asinh(value / scale). The likelihood changes fastest at small widths,
 # and the memory's bounds can be 1e15 times wider than its posterior.
-_SCALES = {"sigpp_1": 1.0, "sigpp_2": 2.0, "sigma_spin": 0.2, "mu_memory": 1.0, "sigma_memory": 1.0}
+_SCALES = {"sigpp_1": 1.0, "sigpp_2": 2.0, "sigma_spin": 0.2}
+
+
+def memory_scale(problem: Problem) -> float:
+    """Twice the least error that the catalog could have on ``mu_memory``, and at least 1.
+
+    A scale far below the posterior's width would split it into two peaks, one of each sign.
+    """
+    events = problem.events
+    assert events.memory is not None
+    precisions = [
+        events.memory[1, events.layout.slots(i)].mean() for i in range(len(events.inside))
+    ]
+    return max(1.0, 2 / math.sqrt(sum(precisions) + 1e-40))
 
 
 class Hyperspace:
-    def __init__(self, bounds: MemoryBounds, fixed: Mapping[str, float]) -> None:
+    def __init__(
+        self, bounds: MemoryBounds, fixed: Mapping[str, float], memory_scale: float = 1.0
+    ) -> None:
         ranges = uniform_ranges(bounds)
         allowed = [name for name in HYPERPARAMETERS if name in ranges]
         unknown = [name for name in fixed if name not in allowed]
@@ -27,8 +43,9 @@ class Hyperspace:
             raise InputError(f"Cannot fix {', '.join(unknown)}. Choose from {', '.join(allowed)}.")
         self.bounds, self.fixed = bounds, {name: float(value) for name, value in fixed.items()}
         self.names = [name for name in ranges if name not in fixed]
-        self._warped = np.isin(self.names, list(_SCALES))
-        self._scale = np.array([_SCALES.get(name, 1.0) for name in self.names])
+        scales = _SCALES | dict.fromkeys(MEMORY_NAMES, memory_scale)
+        self._warped = np.isin(self.names, list(scales))
+        self._scale = np.array([scales.get(name, 1.0) for name in self.names])
         limits = np.array([ranges[name] for name in self.names]).T / self._scale
         self._low, high = np.where(self._warped, np.arcsinh(limits), limits)
         self._length = high - self._low

@@ -15,7 +15,7 @@ from ..core.errors import InputError
 from ..core.joint import JointModel
 from . import joint_checks, joint_inputs
 from .bounds import MemoryBounds
-from .hyperspace import Hyperspace
+from .hyperspace import Hyperspace, memory_scale
 from .joint_settings import JointSettings
 from .priors import paper_priors
 
@@ -134,7 +134,7 @@ def fit_joint(
     ``JointSettings``. Check the result's ``problems`` before using it.
     """
     settings = JointSettings(**options)
-    xp, space = settings.gpu(), Hyperspace(bounds, fixed or {})
+    xp = settings.gpu()
     limits = settings.event_threshold, settings.selection_threshold
     problem = joint_inputs.joint_problem(posteriors, injections, *limits)
     names = joint_inputs.event_names(posteriors)
@@ -142,7 +142,7 @@ def fit_joint(
     for name, share in zip(names, outside, strict=True):
         if share > _LARGEST_SHARE_OUTSIDE:
             raise InputError(joint_inputs.outside_support(name, share))
-    model = JointModel(problem, xp)
+    model, space = JointModel(problem, xp), Hyperspace(bounds, fixed or {}, memory_scale(problem))
     run = _run_nuts if settings.sampler == "numpyro" else _run_nested
     samples, of_sampler, problems = run(model, space, settings, seed)
     parts = _parts(model, _thinned(samples, _CHECKED_DRAWS))
