@@ -63,7 +63,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         outcomes += reweight_file(files[-1], progress=False)
     print_summary(outcomes)
 
-    summary = write_fit(load_catalog(files, population=False), args.outdir, seed=args.seed)
+    catalog = load_catalog(files, population=False)
+    catalog.notes.append(f"These events are simulated, with an amplitude of {args.amplitude:g}.")
+    summary = write_fit(catalog, args.outdir, seed=args.seed)
     print(f"\n{fit_text(summary)}\n\n{forecast_text(add_forecast(args.outdir))}\n")
     print(
         f"Simulated catalog: injected amplitude {args.amplitude:g}, "

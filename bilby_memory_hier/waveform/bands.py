@@ -12,6 +12,7 @@ import lalsimulation
 import numpy as np
 import scipy.fft
 
+from ..core.errors import InputError
 from .binary import Binary
 from .settings import Settings
 
@@ -20,6 +21,8 @@ HIGHEST_MF = 0.3
 _MERGER_BAND_MF = 0.008
 
 RINGDOWN_MASSES = 200
+# An inspiral's length sets the size of the arrays. This allows 1 + 1 solar masses.
+_LONGEST_MASSES = 10_000_000
 # Until this multiple of its start a tapered signal is faint, and the chirp time's bound has slack.
 _AUDIBLE = 1.15
 # A band reaches this far above the start of the next, so as to hold all that overlaps it in time.
@@ -32,7 +35,14 @@ def inspiral_start(binary: Binary, settings: Settings) -> float:
     Heavy binaries need many cycles before merger. Light ones need the beats between harmonics
     that fall just inside the band. The two constants come from convergence tests.
     """
-    return 1 / (0.46 / settings.lowest_resolved_frequency + 148 * binary.mass_seconds)
+    start = 1 / (0.46 / settings.lowest_resolved_frequency + 148 * binary.mass_seconds)
+    chirp = lalsimulation.SimInspiralChirpTimeBound(start, *binary.masses, 0, 0)
+    if chirp > _LONGEST_MASSES * binary.mass_seconds:
+        raise InputError(
+            f"The binary with {binary} lasts {chirp:.0f} s from {start:.0f} Hz, over the limit of "
+            f"{_LONGEST_MASSES:.0e} times its total mass. Its masses are too small."
+        )
+    return start
 
 
 def latest_abrupt_start(binary: Binary, settings: Settings) -> float:

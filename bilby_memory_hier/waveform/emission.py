@@ -74,10 +74,8 @@ def transform(parts: list[Series], settings: Settings, integrate: bool = False) 
     plus, cross = np.zeros((2, len(settings.frequencies)), dtype=complex)
     for values, start, step in parts:
         count = round(settings.duration / step)
-        if len(values) > count:
-            values = np.pad(values, (0, -len(values) % count)).reshape(-1, count).sum(axis=0)
-        spectrum = scipy.fft.fft(values, count)
         first, last = settings.band.start, min(settings.band.stop, count // 2 + 1)
+        spectrum = _low_bins(values, count, last)
         frequencies = settings.frequencies[first:last]
         factor = step / 2 * np.exp(-2j * np.pi * start * frequencies)
         if integrate:
@@ -86,6 +84,19 @@ def transform(parts: list[Series], settings: Settings, integrate: bool = False) 
         plus[first:last] += factor * (positive + negative)
         cross[first:last] += 1j * factor * (positive - negative)
     return {"plus": plus, "cross": cross}
+
+
+def _low_bins(values: np.ndarray, count: int, last: int) -> np.ndarray:
+    """A ``count``-point FFT, of which only the bins from ``-last`` to ``last`` need be there."""
+    if count > 4 * (len(values) + 2 * last):
+        # A light binary's brief, fast merger in long data: most bins are far above the band.
+        from scipy.signal import zoom_fft
+
+        zoomed = zoom_fft(values, [-last, last], 2 * last, fs=count)
+        return scipy.fft.ifftshift(zoomed)
+    if len(values) > count:
+        values = np.pad(values, (0, -len(values) % count)).reshape(-1, count).sum(axis=0)
+    return scipy.fft.fft(values, count)
 
 
 def with_lead_in(rate: Series, length: float) -> Series:

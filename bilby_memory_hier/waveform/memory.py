@@ -101,7 +101,12 @@ class MemoryWaveform:
         self._model = model_of(Settings.from_generator(generator))
 
     def _converted(self, parameters: Mapping[str, float]) -> dict[str, float]:
-        return {**self._conversion(dict(parameters))[0], **self._defaults}
+        # A row of a posterior is complex throughout, if the posterior has complex SNRs.
+        real = {
+            name: value.real if isinstance(value, complex) and not value.imag else value
+            for name, value in parameters.items()
+        }
+        return {**self._conversion(real)[0], **self._defaults}
 
     def polarizations(self, parameters: Mapping[str, float]) -> Polarizations:
         return self._model.polarizations(self._converted(parameters))

@@ -2,6 +2,7 @@ import pickle
 
 import bilby
 import numpy as np
+import pandas as pd
 import pytest
 from bilby.gw import source
 
@@ -34,6 +35,12 @@ def test_a_quarter_turn_of_phase_flips_the_quadrupole_but_not_the_memory():
     )
     assert error(-whitened(first.oscillatory, 4), whitened(second.oscillatory, 4)) < 1e-9
     assert error(whitened(first.memory, 4), whitened(second.memory, 4)) < 1e-9
+
+
+def test_takes_a_row_of_a_posterior_with_complex_snrs():
+    row = pd.DataFrame([binary(H1_matched_filter_snr=9 + 1j)]).iloc[0]
+    found, expected = (memory_polarizations(x, generator())["plus"] for x in (row, binary()))
+    np.testing.assert_array_equal(found, expected)
 
 
 def test_pickles_after_use():
@@ -98,6 +105,12 @@ def test_unsupported_models_are_refused_by_name(name, reason):
 def test_a_missing_data_file_is_named_as_a_cause():
     with pytest.raises(InputError, match="LAL_DATA_PATH"):
         MemoryWaveform(generator("NRSur7dq4"))
+
+
+def test_a_binary_past_the_size_limit_is_refused():
+    with pytest.raises(InputError, match="masses are too small"):
+        memory_polarizations(binary(0.5), generator())
+    assert memory_polarizations(binary(2, 1), generator())["plus"].any()
 
 
 def test_other_sources_are_refused():

@@ -128,6 +128,13 @@ def test_data_grid_does_not_matter(name, duration, rate):
     assert error(whitened(found, duration, highest=250), expected) < 0.003
 
 
+def test_a_light_binary_in_slowly_sampled_data():
+    slow, fast = (
+        memory_polarizations(binary(10), generator(duration=16, rate=x)) for x in (1024, 8192)
+    )
+    assert error(whitened(slow, 16), whitened(fast, 16)) < 1e-9
+
+
 @pytest.mark.parametrize(
     ("mass_ratio", "expected"), [(1, 0.0973), (2, 0.0738), (4, 0.0383), (8, 0.0176)]
 )
