@@ -2,11 +2,11 @@
 
 import pytest
 
-from validation import coverage, direct_sampling, real_noise
+from validation import direct_sampling, intervals, real_noise
 
 
 def test_intervals_cover_the_truth_and_the_sign_is_measured():
-    figures = coverage.run(quick=True)
+    figures = intervals.run(quick=True)
     assert min(figures["p_values"].values()) > 0.01
     assert figures["median_half_width"] < 5, "the prior alone gives 6.8"
     assert figures["flipped_share"] > 0.1

@@ -1,6 +1,6 @@
 """Do the memory-only fit's intervals cover the truth as often as they claim?
 
-Run from the project's folder: python -m validation.coverage
+Run from the project's folder: python -m validation.intervals
 
 Every event is simulated from waveforms and noise, sampled without memory, and reweighted by
 add_memory. Its psi and phase are free, so its samples mix the memory's two signs.
