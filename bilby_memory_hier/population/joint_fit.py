@@ -25,7 +25,8 @@ _ROUNDS = 6
 _CHECKED_DRAWS = 1000
 _WEIGHT_DRAWS = 50
 _CURVE_DRAWS = 500
-_LARGEST_SHARE_OUTSIDE = 0.5
+# An event of the population that lies near an edge can well have most of its samples past it.
+_LARGEST_SHARE_OUTSIDE = 0.95
 
 Sampled = tuple[pd.DataFrame, dict[str, Any], list[str]]
 

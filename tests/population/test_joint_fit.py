@@ -114,8 +114,15 @@ def test_dynesty_is_seeded():
     assert "Raise --live-points" in first.problems[0]
 
 
-def test_an_event_mostly_outside_the_support_is_named(inputs):
+def test_an_event_near_an_edge_of_the_support_is_kept(inputs):
     (first, second, *_), injections = inputs
     light = second.assign(mass_ratio=np.where(second.index < 400, 0.01, 0.9))
-    with pytest.raises(InputError, match=f"{second.attrs['name']}: 89% of the samples lie outside"):
+    fit = fit_joint([first, light], injections, chains=2, warmup=12, draws=8, progress=False)
+    assert fit.diagnostics["event_share_outside_support"][1] == pytest.approx(0.89, abs=0.01)
+
+
+def test_an_event_all_but_outside_the_support_is_named(inputs):
+    (first, second, *_), injections = inputs
+    light = second.assign(mass_ratio=np.where(second.index < len(second) - 9, 0.01, 0.9))
+    with pytest.raises(InputError, match=f"{second.attrs['name']}: 98% of the samples lie outside"):
         fit_joint([first, light], injections)
