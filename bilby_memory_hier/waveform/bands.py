@@ -23,6 +23,7 @@ _MERGER_BAND_MF = 0.008
 RINGDOWN_MASSES = 200
 # An inspiral's length sets the size of the arrays. This allows 1 + 1 solar masses.
 _LONGEST_MASSES = 10_000_000
+_FACE_ON = 0.15
 # Until this multiple of its start a tapered signal is faint, and the chirp time's bound has slack.
 _AUDIBLE = 1.15
 # A band reaches this far above the start of the next, so as to hold all that overlaps it in time.
@@ -42,6 +43,9 @@ def inspiral_start(binary: Binary, settings: Settings) -> float:
             f"The binary with {binary} lasts {chirp:.0f} s from {start:.0f} Hz, over the limit of "
             f"{_LONGEST_MASSES:.0e} times its total mass. Its masses are too small."
         )
+    if abs(math.sin(binary.parameters["theta_jn"])) < _FACE_ON:
+        # Those beats are then most of the memory.
+        return min(start, 0.9 * settings.lowest_resolved_frequency)
     return start
 
 

@@ -128,6 +128,16 @@ def test_data_grid_does_not_matter(name, duration, rate):
     assert error(whitened(found, duration, highest=250), expected) < 0.003
 
 
+def test_a_light_face_on_binary_against_the_integral_over_the_sphere():
+    name = "IMRPhenomXHM"
+    parameters = binary(20, 0.3, name, theta_jn=0.0)
+    long = generator(name, 64, 4096, minimum_frequency=13.0)
+    expected = -whitened(builders.brute_force_memory(parameters, long), 64)
+    assert (
+        error(whitened(memory_polarizations(parameters, generator(name, 16)), 16), expected) < 0.01
+    )
+
+
 def test_a_light_binary_in_slowly_sampled_data():
     slow, fast = (
         memory_polarizations(binary(10), generator(duration=16, rate=x)) for x in (1024, 8192)
