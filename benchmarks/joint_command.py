@@ -2,7 +2,7 @@
 
 python benchmarks/joint_command.py [OUTDIR]
 
-It takes the better part of an hour of CPU time.
+It takes about half an hour of CPU time.
 """
 
 import json
