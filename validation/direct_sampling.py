@@ -15,7 +15,7 @@ import pandas as pd
 
 from bilby_memory_hier import add_memory, binary_black_hole_with_memory
 from bilby_memory_hier.core.amplitude import LOG_WEIGHT, MEAN, STD
-from bilby_memory_hier.event.likelihood import quiet_bilby
+from bilby_memory_hier.core.logs import quiet_bilby
 from bilby_memory_hier.event.simulate import inject, silent_likelihood
 
 SOURCE = dict(

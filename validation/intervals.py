@@ -13,7 +13,7 @@ import numpy as np
 from scipy.stats import kstest
 
 from bilby_memory_hier import MemoryBounds, add_memory, fit_memory
-from bilby_memory_hier.event.likelihood import quiet_bilby
+from bilby_memory_hier.core.logs import quiet_bilby
 from bilby_memory_hier.event.simulate import simulate_event
 
 BOUNDS = MemoryBounds(mu=(-10, 10), sigma=(0, 5))

@@ -15,7 +15,7 @@ from gwpy.timeseries import TimeSeries
 from scipy import signal, stats
 
 from bilby_memory_hier import add_memory
-from bilby_memory_hier.event.likelihood import quiet_bilby
+from bilby_memory_hier.core.logs import quiet_bilby
 from bilby_memory_hier.event.simulate import random_source, silent_likelihood
 
 RATE, DURATION, ROLL_OFF = 1024, 4, 1.0

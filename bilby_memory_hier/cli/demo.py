@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     import numpy as np
     from tqdm import trange
 
-    from ..event.likelihood import quiet_bilby
+    from ..core.logs import quiet_bilby
     from ..event.reweight import reweight_file
     from ..event.simulate import simulate_event
     from ..files.fit_folder import REPORT

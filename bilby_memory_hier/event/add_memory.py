@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
+from ..core.logs import quiet_bilby
 from ..files.analysis import RECORD_KEY
 from ..files.stored import as_mapping
 from .calibration import Curves, model_calibration
 from .detector import Detector
 from .evaluate import evaluate, split_results
-from .likelihood import PlainLikelihood, check_posterior, parameter_names, quiet_bilby
+from .likelihood import PlainLikelihood, check_posterior, parameter_names
 from .proof import Evidence, Proof, describe
 from .samples import Posterior, check_drawn_back, sample_parameters
 from .settings import APPROXIMATE_LIKELIHOOD, MARGINALIZATIONS

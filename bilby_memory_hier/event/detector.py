@@ -8,9 +8,8 @@ import bilby
 import numpy as np
 
 from ..core.errors import InputError
+from ..waveform.settings import Polarizations
 from .calibration import Calibration, Parameters
-
-Polarizations = dict[str, np.ndarray]
 
 # The products of template h, data d and memory m, in the order that ``products`` gives them.
 HH, HD_REAL, HD_IMAG, MM, MD, MH = range(6)

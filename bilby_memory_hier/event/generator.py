@@ -59,7 +59,6 @@ def over_whole_band(
     generator = copy.copy(generator)
     generator.waveform_arguments = dict(generator.waveform_arguments)
     generator.parameter_conversion = bilby.gw.conversion.convert_to_lal_binary_black_hole_parameters
-    generator._cache = {"parameters": None, "waveform": None, "model": None}
     source = getattr(generator.frequency_domain_source_model, "__name__", "")
     if APPROXIMATE_LIKELIHOOD.search(source):
         arguments = generator.waveform_arguments

@@ -1,9 +1,7 @@
 """A likelihood ready for its samples, whether it was rebuilt from a file or given."""
 
 import hashlib
-import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,8 @@ from bilby.gw import WaveformGenerator
 from ..core.amplitude import amplitude_columns
 from ..core.errors import InputError, WaveformFailure
 from ..waveform.memory import MemoryWaveform
-from .detector import PRODUCT_COUNT, Detector, Polarizations
+from ..waveform.settings import Polarizations
+from .detector import PRODUCT_COUNT, Detector
 from .evaluate import Evaluator, split_results
 from .generator import over_whole_band
 from .proof import Evidence, Proof, score_and_precision_of
@@ -22,18 +21,6 @@ from .samples import Posterior
 
 MAX_SAMPLES = 5_000_000
 _PROBE_ROWS = 12
-
-
-@contextmanager
-def quiet_bilby() -> Iterator[None]:
-    """Keep bilby's notes on each object that we build out of the output."""
-    logger = logging.getLogger("bilby")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 def check_posterior(posterior: Posterior, count: int) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.amplitude import COLUMNS
 from ..core.errors import InputError
+from ..core.logs import quiet_bilby
 from ..files.analyses import Analysis
 from ..files.atomic import remove_drafts
 from ..files.columns import Addition, write_columns
@@ -54,7 +55,6 @@ def process_file(path: PathLike, options: Options) -> list[Outcome]:
 
 def process_share(path: PathLike, options: Options, label: str | None, share: slice) -> None:
     """Compute some rows of one analysis, for a later ``process_file`` to collect."""
-    from .likelihood import quiet_bilby
     from .rebuild import Rebuild
 
     plan = Plan(path, options)
@@ -111,7 +111,6 @@ class _Run:
 
     def _compute(self, analysis: Analysis, rows: np.ndarray | None) -> Addition:
         # bilby and lal take seconds to import, which a finished or unreadable file is spared.
-        from .likelihood import quiet_bilby
         from .rebuild import Rebuild
 
         with quiet_bilby():

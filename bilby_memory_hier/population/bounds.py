@@ -55,3 +55,6 @@ class MemoryBounds:
     @property
     def log_area(self) -> float:
         return math.log((self.mu[1] - self.mu[0]) * (self.sigma[1] - self.sigma[0]))
+
+
+DEFAULT_BOUNDS = MemoryBounds()

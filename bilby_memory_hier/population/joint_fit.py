@@ -14,12 +14,11 @@ from ..core.backends import to_host, use_double_precision
 from ..core.errors import InputError
 from ..core.joint import JointModel
 from . import joint_checks, joint_inputs
-from .bounds import MemoryBounds
+from .bounds import DEFAULT_BOUNDS, MemoryBounds
 from .hyperspace import Hyperspace, memory_scale
 from .joint_settings import JointSettings
 from .priors import paper_priors
 
-_DEFAULT_BOUNDS = MemoryBounds()
 _DRAWS_A_ROUND = 500
 _ROUNDS = 6
 _CHECKED_DRAWS = 1000
@@ -124,7 +123,7 @@ def fit_joint(
     posteriors: Sequence[pd.DataFrame],
     injections: Mapping[str, Any],
     *,
-    bounds: MemoryBounds = _DEFAULT_BOUNDS,
+    bounds: MemoryBounds = DEFAULT_BOUNDS,
     seed: int = 0,
     fixed: Mapping[str, float] | None = None,
     **options: Any,

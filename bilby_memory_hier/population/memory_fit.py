@@ -17,10 +17,8 @@ from ..core.compression import compress
 from ..core.grid import LikelihoodGrid
 from ..core.grid_posterior import PARAMETERS
 from ..core.mixture import Mixture
-from .bounds import MemoryBounds
+from .bounds import DEFAULT_BOUNDS, MemoryBounds
 from .event_samples import event_samples
-
-DEFAULT_BOUNDS = MemoryBounds()
 
 _DRAWS = 10_000
 

@@ -4,12 +4,13 @@ import contextlib
 import logging
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import bilby
 import numpy as np
 
+from ..core.logs import quiet_bilby
 from .hyperspace import Hyperspace
 from .joint_settings import JointSettings
 
@@ -28,17 +29,6 @@ class _Likelihood(bilby.Likelihood):
         return self._function(hyperparameters) + float(log_prior)
 
 
-@contextlib.contextmanager
-def _quiet_bilby() -> Iterator[None]:
-    logger, level = bilby.core.utils.logger, bilby.core.utils.logger.level
-    logger.setLevel(logging.WARNING)
-    try:
-        with contextlib.redirect_stdout(sys.stderr):
-            yield
-    finally:
-        logger.setLevel(level)
-
-
 def run_dynesty(
     log_likelihood: Callable[..., float],
     space: Hyperspace,
@@ -47,7 +37,11 @@ def run_dynesty(
 ) -> bilby.result.Result:
     """The result's parameters are points of the unit cube."""
     bilby.core.utils.random.seed(seed)
-    with tempfile.TemporaryDirectory() as folder, _quiet_bilby():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        quiet_bilby(logging.WARNING),
+        contextlib.redirect_stdout(sys.stderr),
+    ):
         return bilby.run_sampler(
             _Likelihood(log_likelihood, space),
             bilby.prior.PriorDict({name: bilby.prior.Uniform(0, 1) for name in space.names}),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from ..core.arrays import Array
-from .bounds import MemoryBounds
+from .bounds import DEFAULT_BOUNDS, MemoryBounds
 
 if TYPE_CHECKING:
     from bilby.core.prior import ConditionalPriorDict
@@ -33,7 +33,6 @@ _LABELS = {name: row[2] for name, row in _TABLE.items()} | {
     "mu_memory": r"$\mu_\Lambda$",
     "sigma_memory": r"$\sigma_\Lambda$",
 }
-_DEFAULT_BOUNDS = MemoryBounds()
 
 
 def dirichlet_shares(parameters: Mapping[str, Array]) -> dict[str, Array]:
@@ -51,13 +50,13 @@ def with_shares(parameters: Mapping[str, Array]) -> dict[str, Array]:
     return others | dirichlet_shares(parameters)
 
 
-def uniform_ranges(bounds: MemoryBounds = _DEFAULT_BOUNDS) -> dict[str, tuple[float, float]]:
+def uniform_ranges(bounds: MemoryBounds = DEFAULT_BOUNDS) -> dict[str, tuple[float, float]]:
     """Table 1 as a box: the mass shares appear as their quantiles."""
     ranges = {name: (low, high) for name, (low, high, _) in _TABLE.items()}
     return ranges | {"mu_memory": bounds.mu, "sigma_memory": bounds.sigma}
 
 
-def uniform_priors(bounds: MemoryBounds = _DEFAULT_BOUNDS) -> "ConditionalPriorDict":
+def uniform_priors(bounds: MemoryBounds = DEFAULT_BOUNDS) -> "ConditionalPriorDict":
     """That box as bilby priors, for ``DirichletBrokenPowerLawTwoPeaks`` under any sampler."""
     from bilby.core.prior import ConditionalPriorDict, Uniform
 
@@ -69,7 +68,7 @@ def uniform_priors(bounds: MemoryBounds = _DEFAULT_BOUNDS) -> "ConditionalPriorD
     )
 
 
-def paper_priors(bounds: MemoryBounds = _DEFAULT_BOUNDS) -> "ConditionalPriorDict":
+def paper_priors(bounds: MemoryBounds = DEFAULT_BOUNDS) -> "ConditionalPriorDict":
     """Table 1 in the shares themselves, for ``joint_likelihood`` under bilby's own samplers."""
     from bilby.core.prior import ConditionalPriorDict, DirichletElement
 

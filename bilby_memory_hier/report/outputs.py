@@ -9,10 +9,10 @@ from ..files import fit_folder
 from ..files.hyper_result import flat_priors, write_result
 from ..forecast.catalog import forecast_catalog, template_arrays
 from ..forecast.templates import measure_templates
-from ..population.bounds import MemoryBounds
+from ..population.bounds import DEFAULT_BOUNDS, MemoryBounds
 from ..population.catalog import Catalog
 from ..population.checked_fit import check_fit, with_amplitude
-from ..population.memory_fit import DEFAULT_BOUNDS, MemoryFit, fit_memory
+from ..population.memory_fit import MemoryFit, fit_memory
 from .page import write_report
 from .statements import fit_warnings
 

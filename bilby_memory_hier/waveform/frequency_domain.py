@@ -137,14 +137,18 @@ class FrequencyDomainFamily(Family):
         )
         usable = usable[:: len(usable) // _COMPARED + 1]
         shared, index = lattice[usable], index[usable]
-        plus, cross = template["plus"][index], template["cross"][index]
-        expected = np.array([plus - 1j * cross, (plus + 1j * cross).conj()])
+        expected = both_sides(template["plus"][index], template["cross"][index])
         if not expected.any():
             raise RuntimeError("there is no signal in the band")
         values = np.zeros((len(spectra.modes), *expected.shape), dtype=complex)
         for harmonic in spectra.harmonics:
             values[harmonic.rows] += harmonic.values.take(shared, axis=-1)
         return Comparison(spectra.modes, values * index, expected * index)
+
+
+def both_sides(plus: np.ndarray, cross: np.ndarray) -> np.ndarray:
+    """``h_plus - i h_cross`` at f and at -f."""
+    return np.array([plus - 1j * cross, (plus + 1j * cross).conj()])
 
 
 def _stretch(

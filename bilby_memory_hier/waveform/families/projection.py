@@ -16,7 +16,7 @@ from ..bands import Grid
 from ..binary import Binary, probe_binary
 from ..emission import View
 from ..family import relative_difference
-from ..frequency_domain import Comparison, FrequencyDomainFamily, Harmonic, Spectra
+from ..frequency_domain import Comparison, FrequencyDomainFamily, Harmonic, Spectra, both_sides
 from ..time_domain import ModeSeries
 from .lal_time_domain import LalTimeDomain
 
@@ -57,8 +57,7 @@ class FrequencyDomainProjection(FrequencyDomainFamily):
                 spacing, start, stop, self.settings.spin_frequency,
                 self.settings.lal_dictionary(), self.code,
             )  # fmt: skip
-            plus, cross = (polarization.data.data for polarization in series)
-            return np.array([plus - 1j * cross, (plus + 1j * cross).conj()])
+            return both_sides(*(polarization.data.data for polarization in series))
 
         return strain
 
