@@ -10,9 +10,9 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..event.options import Options
+from ..files.suffixes import RESULT_SUFFIXES
 from .command import command, non_negative_int, positive_int
 
-_RESULT_SUFFIXES = (".h5", ".hdf5", ".json", ".json.gz")
 _LIST_OPTIONS = (
     *("label", "strain", "channel", "psd", "calibration"),
     *("minimum_frequency", "maximum_frequency"),
@@ -122,7 +122,7 @@ def _options(args: argparse.Namespace) -> Options:
 
 def _is_result_path(text: str) -> bool:
     is_pair = _DETECTOR_VALUE.fullmatch(text)
-    return not is_pair and (text.endswith(_RESULT_SUFFIXES) or Path(text).is_dir())
+    return not is_pair and (text.endswith(RESULT_SUFFIXES) or Path(text).is_dir())
 
 
 def _by_detector(values: list[str], option: str) -> dict[str, list[str]]:
@@ -181,7 +181,7 @@ def _jobs(args: argparse.Namespace, options: Options) -> dict[Path, Options]:
 
 def _looks_like_result(path: Path) -> bool:
     hidden = path.name.startswith(".")
-    return path.name.lower().endswith(_RESULT_SUFFIXES) and not hidden and not path.is_dir()
+    return path.name.lower().endswith(RESULT_SUFFIXES) and not hidden and not path.is_dir()
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..core.errors import InputError
 from ..files.analyses import Analysis
+from ..files.suffixes import EVENT_SUFFIXES
 from .duplicates import Identity, check_distinct
 from .event_files import (
     event_frame,
@@ -27,8 +28,6 @@ from .sampling_prior import AssumedPriors
 from .selection import FalseAlarmRates, NameList
 
 Files: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-
-_SUFFIXES = (".h5", ".hdf5", ".json", ".dat", ".csv")
 
 
 @dataclass
@@ -133,12 +132,12 @@ def load_catalog(
     return catalog
 
 
-def expand_files(files: Files, suffixes: Sequence[str] = _SUFFIXES) -> list[Path]:
+def expand_files(files: Files, suffixes: tuple[str, ...] = EVENT_SUFFIXES) -> list[Path]:
     """The files, with each folder and each pattern replaced by the files in it."""
     paths = []
     for entry in map(Path, [files] if isinstance(files, str | os.PathLike) else files):
         if entry.is_dir():
-            found = [path for path in entry.glob("[!.]*") if path.suffix.lower() in suffixes]
+            found = [path for path in entry.glob("[!.]*") if path.name.lower().endswith(suffixes)]
             if not found:
                 raise InputError(f"{entry} holds no file ending in {', '.join(suffixes)}.")
         else:

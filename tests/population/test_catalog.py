@@ -1,3 +1,5 @@
+import gzip
+import json
 import shutil
 import subprocess
 import sys
@@ -268,3 +270,13 @@ def test_a_real_run_has_one_prior_as_bilby_and_as_pesummary(gw150914):
         assert np.ptp(np.log(frame["prior"] / expected)) < 1e-6
     with pytest.raises(InputError, match="GW150914 is given twice"):
         load_posteriors(files)
+
+
+def test_a_folder_gives_gzipped_results_and_tsv_tables_too(tmp_path):
+    build.write_bilby(tmp_path / "GW190412.hdf5", build.samples(0))
+    build.write_table(tmp_path / "GW190814.tsv", build.samples(1))
+    posterior = {"__dataframe__": True, "content": build.samples(2).to_dict("list")}
+    content = json.dumps({"label": "run", "posterior": posterior}).encode()
+    (tmp_path / "GW190828_063405.json.gz").write_bytes(gzip.compress(content))
+    names = [event.attrs["name"] for event in load_posteriors(tmp_path, population=False)]
+    assert names == ["GW190412", "GW190814", "GW190828_063405"]
