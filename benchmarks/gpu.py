@@ -14,7 +14,7 @@ import gwpopulation
 from joint_stock import stock_likelihood
 
 from bilby_memory_hier import InputError, joint_likelihood
-from bilby_memory_hier.core.backends import gpu_library
+from bilby_memory_hier.core.joint.backends import gpu_library
 from bilby_memory_hier.population.simulate import TRUTH, simulate_catalog, simulate_injections
 
 POINT = TRUTH | {"sigma_memory": 1.0}

@@ -10,11 +10,11 @@ def main():
     one_core()
     import gwpopulation
     import jax
-    import joint_direct
     from joint_stock import stock_likelihood
 
     from bilby_memory_hier import joint_likelihood
     from bilby_memory_hier.population.simulate import TRUTH, simulate_catalog, simulate_injections
+    from tests.population.joint import transcription
 
     gwpopulation.set_backend("jax")
     inputs = simulate_catalog(152, 4000, seed=101), simulate_injections(600_000, seed=101)
@@ -23,7 +23,11 @@ def main():
     statistics = ours.generate_extra_statistics(dict(point))
     rows = {
         "bilby_memory_hier": (ours.log_likelihood_ratio, (), 0),
-        "direct transcription": (joint_direct.log_likelihood, (joint_direct.prepare(*inputs),), 0),
+        "direct transcription": (
+            transcription.log_likelihood,
+            (transcription.prepare(*inputs),),
+            0,
+        ),
         "stock gwpopulation": (stock_likelihood(*inputs).log_likelihood_ratio, (), 1),
     }
     print("152 simulated events of 4,000 samples, 600,000 injections; float64; CPU ms on one core")

@@ -54,7 +54,7 @@ def counted(run):
     """What a run returns, how many gradients it took, and its CPU time."""
     from unittest.mock import patch
 
-    from bilby_memory_hier.core.engines import CompiledEngine
+    from bilby_memory_hier.core.joint.engines import CompiledEngine
 
     calls, original = [0], CompiledEngine.value_and_gradient
 
@@ -76,10 +76,10 @@ def main():
     options = {"progress": False, "draws": None if args.long else lengths[1]}
     one_core()
     import jax
-    import joint_direct
 
     from bilby_memory_hier import fit_joint, joint_likelihood
     from bilby_memory_hier.population.simulate import TRUTH
+    from tests.population.joint import transcription
 
     def gradient_seconds(function, *data):
         compiled = jax.jit(jax.value_and_grad(function))
@@ -93,7 +93,7 @@ def main():
         ),
         "default NUTS, direct transcription": (
             lambda: default_nuts(joint_likelihood(*small).log_likelihood_ratio, *lengths),
-            gradient_seconds(joint_direct.log_likelihood, joint_direct.prepare(*full)),
+            gradient_seconds(transcription.log_likelihood, transcription.prepare(*full)),
         ),
     }
     print("Sampled: {} simulated events of {} samples, {} injections".format(*size))

@@ -3,13 +3,9 @@
 The catalogs are simulated: 152 events of 4,000 samples, with mixed signs.
 """
 
-import sys
-from pathlib import Path
-
 from timing import cpu_seconds, one_core
 
 one_core()
-sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import numpy as np  # noqa: E402
 

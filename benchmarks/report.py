@@ -12,7 +12,6 @@ from pathlib import Path
 from timing import one_core
 
 one_core()
-sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from memory_fit import SHAPE  # noqa: E402
 

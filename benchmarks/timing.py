@@ -2,7 +2,12 @@
 
 import os
 import statistics
+import sys
 import time
+from pathlib import Path
+
+# The benchmarks share the tests' simulated inputs and their transcription of the likelihood.
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 
 def one_core():

@@ -13,11 +13,11 @@ _MODULE_OF = {
     "MemoryLikelihood": "population.likelihood",
     "add_memory": "event.add_memory",
     "binary_black_hole_with_memory": "waveform.source",
-    "fit_joint": "population.joint_fit",
+    "fit_joint": "population.joint.fit",
     "fit_memory": "population.memory_fit",
     "forecast_catalog": "forecast.catalog",
     "joint_likelihood": "population.likelihood",
-    "load_injections": "population.injections",
+    "load_injections": "population.injections.load",
     "load_posteriors": "population.catalog",
     "memory_polarizations": "waveform.memory",
 }

@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from ..population.prior_choices import PRIOR_CHOICES
+from ..population.sampling_priors.choices import PRIOR_CHOICES
 from .command import positive_float
 
 if TYPE_CHECKING:
@@ -76,6 +76,6 @@ def load_inputs(args: argparse.Namespace) -> tuple["Catalog", dict[str, Any] | N
     )
     if not args.injections:
         return catalog, None
-    from ..population.injections import injections_for
+    from ..population.injections.load import injections_for
 
     return catalog, injections_for(catalog, args.injections, args.far_threshold, args.snr_threshold)

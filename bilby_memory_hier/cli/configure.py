@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add_bounds_arguments(parser)
     args = parser.parse_args(argv)
 
-    from ..population.pipe_setup import configure_pipe
+    from ..population.pipe.configure import configure_pipe
 
     configure_pipe(
         args.ini,

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..population.bounds import MemoryBounds
-from ..population.joint_settings import JointSettings
+from ..population.joint.settings import JointSettings
 from .bounds_options import add_bounds_arguments, given_bounds
 from .catalog_options import add_catalog_arguments, load_inputs
 from .command import command, non_negative_int

@@ -4,8 +4,8 @@ import argparse
 import dataclasses
 from typing import Any
 
-from ..core.backends import BACKENDS
-from ..population.joint_settings import SAMPLERS, JointSettings
+from ..core.joint.backends import BACKENDS
+from ..population.joint.settings import SAMPLERS, JointSettings
 
 _NUMBERS = {
     "chains": (int, "NUTS chains, which run side by side on the cores at hand"),

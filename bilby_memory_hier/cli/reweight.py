@@ -10,7 +10,7 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..event.options import Options
-from ..files.suffixes import RESULT_SUFFIXES
+from ..files.folders import RESULT_SUFFIXES
 from .command import command, non_negative_int, positive_int
 
 _LIST_OPTIONS = (
@@ -65,10 +65,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error("give at least one result file or folder")
     jobs = _jobs(args, options)
 
-    from ..event.condor import write_dag
-    from ..event.plan import Plan
+    from ..event.batch.condor import write_dag
+    from ..event.batch.plan import Plan
     from ..event.reweight import Outcome, process_file
-    from ..files.analyses import NotAResult
+    from ..files.results.read import NotAResult
     from .reweight_summary import print_summary
 
     outcomes, plans = [], []

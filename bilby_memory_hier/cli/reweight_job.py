@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..event.condor import read_job
+from ..event.batch.condor import read_job
 from ..event.options import Options
 from ..event.reweight import process_file, process_share
 from .command import command, non_negative_int

@@ -11,15 +11,15 @@ import pandas as pd
 
 from ..core.errors import InputError
 from ..core.logs import quiet_bilby
-from ..files.analysis import RECORD_KEY
+from ..files.results.analysis import RECORD_KEY
 from ..files.stored import as_mapping
-from .calibration import Curves, model_calibration
-from .detector import Detector
-from .evaluate import evaluate, split_results
-from .likelihood import PlainLikelihood, check_posterior, parameter_names
-from .proof import Evidence, Proof, describe
-from .samples import Posterior, check_drawn_back, sample_parameters
-from .settings import APPROXIMATE_LIKELIHOOD, MARGINALIZATIONS
+from .compute.calibration import Curves, model_calibration
+from .compute.detector import Detector
+from .compute.evaluate import evaluate, split_results
+from .compute.likelihood import PlainLikelihood, check_posterior, parameter_names
+from .compute.proof import Proof, StoredValues, describe
+from .compute.samples import Posterior, check_drawn_back, sample_parameters
+from .rebuild.settings import APPROXIMATE_LIKELIHOOD, MARGINALIZATIONS
 
 Samples = TypeVar("Samples", pd.DataFrame, bilby.core.result.Result)
 
@@ -52,19 +52,19 @@ def add_memory(
         raise InputError(f"npool must be a whole number of 1 or more, not {npool!r}.")
     try:
         with quiet_bilby():
-            plain, evidence = _prepare(result, frame, likelihood)
+            plain, stored = _prepare(result, frame, likelihood)
             if not allow_unproven:
-                _refuse_mismatch(plain.probe(evidence, {}))
+                _refuse_mismatch(plain.probe(stored, {}))
             title = "memory" if progress else None
             results = evaluate(plain.evaluator, plain.samples, npool=npool, pool=pool, title=title)
-            proof = evidence.prove(split_results(results)[0], plain.detectors)
+            proof = stored.prove(split_results(results)[0], plain.detectors)
             if not allow_unproven:
                 _refuse_mismatch(proof)
             columns, record = plain.finish(results, proof)
     except InputError as error:
         raise InputError(f"{getattr(result, 'label', 'the result')}: {error}") from error
 
-    if not evidence:
+    if not stored:
         record["proof"]["proven"] = None
     frame = frame.assign(**columns)
     if isinstance(result, pd.DataFrame):
@@ -86,7 +86,9 @@ def _refuse_mismatch(proof: Proof) -> None:
         )
 
 
-def _prepare(result: Any, frame: pd.DataFrame, likelihood: Any) -> tuple[PlainLikelihood, Evidence]:
+def _prepare(
+    result: Any, frame: pd.DataFrame, likelihood: Any
+) -> tuple[PlainLikelihood, StoredValues]:
     generator = likelihood.waveform_generator
     frame = _own_conversion_applied(frame, generator)
     posterior = Posterior([c for c in frame.columns if isinstance(c, str)], frame.__getitem__)
@@ -125,7 +127,9 @@ def _prepare(result: Any, frame: pd.DataFrame, likelihood: Any) -> tuple[PlainLi
     is_approximate = bool(APPROXIMATE_LIKELIHOOD.search(f"{type(likelihood).__name__} {source}"))
     # A log likelihood says nothing here: the run may have marginalised what this one does not.
     names = [detector.name for detector in detectors]
-    return plain, Evidence(posterior, names, is_marginalized=True, is_approximate=is_approximate)
+    return plain, StoredValues(
+        posterior, names, is_marginalized=True, is_approximate=is_approximate
+    )
 
 
 def _own_conversion_applied(frame: pd.DataFrame, generator: Any) -> pd.DataFrame:

@@ -9,13 +9,13 @@ import numpy as np
 from ..core.amplitude import COLUMNS
 from ..core.errors import InputError
 from ..core.logs import quiet_bilby
-from ..files.analyses import Analysis
 from ..files.atomic import remove_drafts
-from ..files.columns import Addition, write_columns
 from ..files.progress import RowLog, work_folder
-from .mixed import fill_mixed
+from ..files.results.add_columns import Addition, write_columns
+from ..files.results.read import Analysis
+from .batch.mixed import fill_mixed
+from .batch.plan import Plan, has_columns, stored_columns
 from .options import Options, PathLike
-from .plan import Plan, has_columns, stored_columns
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def process_file(path: PathLike, options: Options) -> list[Outcome]:
 
 def process_share(path: PathLike, options: Options, label: str | None, share: slice) -> None:
     """Compute some rows of one analysis, for a later ``process_file`` to collect."""
-    from .rebuild import Rebuild
+    from .rebuild.likelihood import Rebuild
 
     plan = Plan(path, options)
     for analysis in plan.pending:
@@ -111,7 +111,7 @@ class _Run:
 
     def _compute(self, analysis: Analysis, rows: np.ndarray | None) -> Addition:
         # bilby and lal take seconds to import, which a finished or unreadable file is spared.
-        from .rebuild import Rebuild
+        from .rebuild.likelihood import Rebuild
 
         with quiet_bilby():
             rebuild = Rebuild(analysis, rows, self._plan.options)

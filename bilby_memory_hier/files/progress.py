@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ..core.errors import InputError
-from .analysis import FORMAT_VERSION
+from .results.analysis import FORMAT_VERSION
 
 
 class RowLog:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.grid_posterior import MU, SIGMA, half_width, spread
+from ..core.quadrature.posterior import MU, SIGMA, half_width, spread
 from ..files.fit_folder import FitFolder, read_folder, stamp
 from ..population.bounds import MemoryBounds
 from .recipe import recipe_forecast
+from .signed_snrs import SignedSnrs, measure_signed_snrs
 from .simulation import Simulator, simulated_widths, summarise
-from .templates import Templates, measure_templates
 
 _LARGEST = {"gain": 100, "mu_half_width": 1e20, "variance_half_width": 1e40, "n_events": 1e12}
 # The real fit's half-width should be no more extreme than this share of simulated ones.
@@ -44,7 +44,7 @@ def forecast_catalog(
     for rate in rates:
         _check_positive("each rate", rate)
 
-    summary, templates = ({}, None) if fit is None else _measured(fit)
+    summary, snrs = ({}, None) if fit is None else _measured(fit)
     inputs = {name: _recipe_inputs(each) for name, each in _fits(summary).items()}
     count = n_events or summary.get("n_events")
     if mu_half_width is not None and variance_half_width is not None and count:
@@ -54,10 +54,10 @@ def forecast_catalog(
             "Give a fit, or the half-widths of both mu_memory and sigma_memory squared "
             "with the number of events that they come from."
         )
-    if templates is None and gain != 1:
+    if snrs is None and gain != 1:
         raise InputError("A gain applies to the direct simulation, which needs a fit.")
 
-    simulation = None if templates is None else _simulate(summary, templates, gain, seed)
+    simulation = None if snrs is None else _simulate(summary, snrs, gain, seed)
     sizes = simulation["sizes"] if simulation else ()
     recipes = {name: recipe_forecast(*each, cover=sizes) for name, each in inputs.items()}
     for recipe in recipes.values():
@@ -75,9 +75,10 @@ def forecast_catalog(
     }
 
 
-def template_arrays(templates: Templates) -> dict[str, np.ndarray]:
-    """The templates under the names that they have in a fit's folder."""
-    return {f"templates.{field}": array for field, array in templates._asdict().items()}
+def signed_snr_arrays(snrs: SignedSnrs) -> dict[str, np.ndarray]:
+    """The signed SNRs under the names that they have in a fit's folder."""
+    # Fit folders have had these names since format 1.
+    return {f"templates.{field}": array for field, array in snrs._asdict().items()}
 
 
 def _check_positive(name: str, value: float | None) -> None:
@@ -87,15 +88,15 @@ def _check_positive(name: str, value: float | None) -> None:
         raise InputError(f"{name} is {value:g}, above the limit of {_LARGEST[name]:g}.")
 
 
-def _measured(fit: Any) -> tuple[dict[str, Any], Templates]:
+def _measured(fit: Any) -> tuple[dict[str, Any], SignedSnrs]:
     if isinstance(fit, FitFolder | str | os.PathLike):
         folder = read_folder(fit, forecast=False)
-        arrays = (folder.arrays[f"templates.{field}"] for field in Templates._fields)
-        return folder.summary, Templates(*arrays)
+        arrays = (folder.arrays[f"templates.{field}"] for field in SignedSnrs._fields)
+        return folder.summary, SignedSnrs(*arrays)
     from ..population.memory_fit import MemoryFit, fit_memory
 
     fit = fit if isinstance(fit, MemoryFit) else fit_memory(fit)
-    return {**fit.summary, "memory_only": fit.summary}, measure_templates(fit.events)
+    return {**fit.summary, "memory_only": fit.summary}, measure_signed_snrs(fit.events)
 
 
 def _fits(summary: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
@@ -109,13 +110,13 @@ def _recipe_inputs(fit: Mapping[str, Any]) -> tuple[float, float, int]:
 
 
 def _simulate(
-    summary: Mapping[str, Any], templates: Templates, gain: float, seed: int
+    summary: Mapping[str, Any], snrs: SignedSnrs, gain: float, seed: int
 ) -> dict[str, Any]:
-    widths = simulated_widths(templates._replace(snr=gain * templates.snr), seed)
-    bounds, count = MemoryBounds(*summary["bounds"].values()), len(templates.snr)
+    widths = simulated_widths(snrs._replace(snr=gain * snrs.snr), seed)
+    bounds, count = MemoryBounds(*summary["bounds"].values()), len(snrs.snr)
     today = widths[count][MU]
     if gain != 1 or bounds != MemoryBounds():
-        today = Simulator(templates, bounds, seed).half_widths(count)[MU]
+        today = Simulator(snrs, bounds, seed).half_widths(count)[MU]
     measured = half_width(summary[MU])
     low, high = np.quantile(today, [_RAREST, 1 - _RAREST])
     check = {

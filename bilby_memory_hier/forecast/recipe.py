@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaincinv, ndtr
 
-from ..core.gaussian_sum import GaussianSum
+from ..core.quadrature.gaussian_sum import GaussianSum
 
 _ESTIMATES = {"median": 0.0, "lower": -1.0, "upper": 1.0}
 _LEVELS = (np.arange(500) + 0.5) / 500

@@ -1,6 +1,6 @@
 """Catalogs of events like the measured ones, with A = 1, fitted as real catalogs are.
 
-An event's likelihood depends on its template and on one number, the data
+An event's likelihood depends on its signed SNRs and on one number, the data
 ``x ~ N(a_true, 1)``. Taking x on a lattice of unit spacing changes no expectation value by
 over 1e-8, so a few thousand outcomes stand for all events. A catalog of any size is then a
 multinomial draw of outcomes, and costs the same to fit.
@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.grid import LikelihoodGrid
-from ..core.grid_posterior import AMPLITUDE, LEVELS, MU, spread
-from ..core.mixture import Mixture
+from ..core.quadrature.grid import LikelihoodGrid
+from ..core.quadrature.mixture import Mixture
+from ..core.quadrature.posterior import AMPLITUDE, LEVELS, MU, spread
 from ..population.bounds import MemoryBounds
-from .templates import Templates
+from .signed_snrs import SignedSnrs
 
 SHARED = "shared_amplitude"
 SIGNIFICANCES = {MU: (1, 3, 5), SHARED: (1, 3, 5), AMPLITUDE: (1,)}
@@ -30,9 +30,9 @@ Widths = dict[str, list[float]]
 
 
 class Simulator:
-    def __init__(self, templates: Templates, bounds: MemoryBounds, seed: int) -> None:
+    def __init__(self, snrs: SignedSnrs, bounds: MemoryBounds, seed: int) -> None:
         self._seed, self._bounds = seed, bounds
-        self._outcomes, self._probability = _outcomes(templates)
+        self._outcomes, self._probability = _outcomes(snrs)
         self.restart()
 
     def restart(self) -> None:
@@ -53,14 +53,14 @@ class Simulator:
         }
 
 
-def simulated_widths(templates: Templates, seed: int) -> dict[int, Widths]:
+def simulated_widths(snrs: SignedSnrs, seed: int) -> dict[int, Widths]:
     """Half-widths from the measured catalog's size, up and down until every goal is crossed."""
-    simulator, size = Simulator(templates, MemoryBounds(), seed), len(templates.snr)
+    simulator, size = Simulator(snrs, MemoryBounds(), seed), len(snrs.snr)
     widths = {size: simulator.half_widths(size)}
     while size < LARGEST_CATALOG and not all(_goals_met(widths[size])):
         size = min(math.ceil(size * _SIZE_RATIO), LARGEST_CATALOG)
         widths[size] = simulator.half_widths(size)
-    size = len(templates.snr)
+    size = len(snrs.snr)
     while size > 1 and any(_goals_met(widths[size])):
         size = min(size - 1, math.ceil(size / _SIZE_RATIO))
         simulator.restart()
@@ -103,13 +103,13 @@ def _crossing(sizes: list[int], widths: list[float], goal: float) -> int | None:
     return math.ceil(math.exp(np.interp(math.log(goal), np.log(widths)[pair], np.log(sizes)[pair])))
 
 
-def _outcomes(templates: Templates) -> tuple[list[Mixture], np.ndarray]:
+def _outcomes(snrs: SignedSnrs) -> tuple[list[Mixture], np.ndarray]:
     """Every likelihood that a future event can have, and the probability of each."""
     outcomes, probabilities = [], []
-    for turn, (index, weight) in enumerate(zip(*_thinned(templates), strict=True)):
-        possible = templates.probability[index] > 1e-9
-        snr, share = templates.snr[index, possible], templates.probability[index, possible]
-        # Templates get different offsets, so that together they fill the lattice's gaps.
+    for turn, (index, weight) in enumerate(zip(*_thinned(snrs), strict=True)):
+        possible = snrs.probability[index] > 1e-9
+        snr, share = snrs.snr[index, possible], snrs.probability[index, possible]
+        # Events get different offsets, so that together they fill the lattice's gaps.
         offset = (turn * (math.sqrt(5) - 1) / 2) % 1 - 0.5
         data = np.unique(np.round(snr)[:, None] + _LATTICE) + offset
         density = np.exp(-((data[:, None] - snr) ** 2) / 2) @ share
@@ -119,14 +119,14 @@ def _outcomes(templates: Templates) -> tuple[list[Mixture], np.ndarray]:
     return outcomes, probability / probability.sum()
 
 
-def _thinned(templates: Templates) -> tuple[np.ndarray, np.ndarray]:
-    """Templates that stand for all, and their weights. Informative ones are the last to go."""
-    snr, probability = templates
+def _thinned(snrs: SignedSnrs) -> tuple[np.ndarray, np.ndarray]:
+    """Events that stand for all, and their weights. Informative ones are the last to go."""
+    snr, probability = snrs
     count = len(snr)
     lattice = len(_LATTICE) + np.minimum(np.ptp(snr, axis=1), len(_LATTICE) * snr.shape[1])
     kept = math.ceil(_OUTCOMES / lattice.mean())
     if kept >= count:
-        # A few templates are each used several times, so that x is not too coarse for one event.
+        # A few events are each used several times, so that x is not too coarse for one event.
         indices = np.repeat(np.arange(count), math.ceil(min(kept, 16) / count))
         return indices, np.ones(len(indices))
     information, power = (probability * snr).sum(axis=1) ** 2, (probability * snr**2).sum(axis=1)

@@ -10,7 +10,7 @@ from bilby.hyper.model import Model
 
 from ..core.arrays import Array
 from ..core.errors import InputError
-from ..core.normalisation import MEMORY_NAMES
+from ..core.joint.normalisation import MEMORY_NAMES
 
 Parameters = Mapping[str, Array]
 

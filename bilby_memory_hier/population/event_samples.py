@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.amplitude import MEAN, STD, count_failed, score_and_precision
 from ..core.errors import InputError
-from ..core.mixture import Mixture
+from ..core.quadrature.mixture import Mixture
 
 # log F holds the square of the SNR, so beyond this its rounding error nears 1e-4.
 _MAX_SNR = 1e6

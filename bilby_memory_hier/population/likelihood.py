@@ -14,17 +14,18 @@ from gwpopulation.hyperpe import HyperparameterLikelihood
 from gwpopulation.utils import get_name
 from gwpopulation.vt import ResamplingVT
 
-from ..core import estimate as equations
 from ..core.amplitude import log_memory_factor
 from ..core.arrays import Array, namespace
-from ..core.backends import gpu_library, to_host, use_double_precision
-from ..core.blocks import GroupSums, Layout, Packer
-from ..core.densities import LOG_ZERO
 from ..core.errors import InputError
-from ..core.estimate import Estimate, LogSums
-from ..core.joint import JointModel
-from ..core.normalisation import MEMORY_NAMES
-from . import any_model, joint_inputs
+from ..core.joint import estimate as equations
+from ..core.joint.backends import gpu_library, to_host, use_double_precision
+from ..core.joint.blocks import GroupSums, Layout, Packer
+from ..core.joint.densities import LOG_ZERO
+from ..core.joint.estimate import Estimate, LogSums
+from ..core.joint.model import JointModel
+from ..core.joint.normalisation import MEMORY_NAMES
+from . import any_model
+from .joint import inputs as joint_inputs
 from .models import paper_models
 
 Parameters = Mapping[str, Array]

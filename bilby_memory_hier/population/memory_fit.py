@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.compression import compress
-from ..core.grid import LikelihoodGrid
-from ..core.grid_posterior import PARAMETERS
-from ..core.mixture import Mixture
+from ..core.quadrature.compression import compress
+from ..core.quadrature.grid import LikelihoodGrid
+from ..core.quadrature.mixture import Mixture
+from ..core.quadrature.posterior import PARAMETERS
 from .bounds import DEFAULT_BOUNDS, MemoryBounds
 from .event_samples import event_samples
 

@@ -31,7 +31,7 @@ class GaussianMemory:
     ):
         self._join = None
         if files is not None:
-            from .memory_join import MemoryJoin
+            from .pipe.join import MemoryJoin
 
             self._join = MemoryJoin(files, labels, columns)
 

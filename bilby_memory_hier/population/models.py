@@ -6,10 +6,10 @@ from typing import Any
 from gwpopulation.models.redshift import PowerLawRedshift
 from gwpopulation.models.spin import iid_spin_orientation_gaussian_isotropic
 
-from ..core import densities, normalisation
 from ..core.arrays import Array, namespace
 from ..core.errors import InputError
-from ..core.normalisation import MASS_NAMES, MAXIMUM_MASS, MAXIMUM_REDSHIFT, MINIMUM_MASS
+from ..core.joint import densities, normalisation
+from ..core.joint.normalisation import MASS_NAMES, MAXIMUM_MASS, MAXIMUM_REDSHIFT, MINIMUM_MASS
 from .priors import QUANTILE_NAMES, dirichlet_shares
 
 Dataset = Mapping[str, Array]

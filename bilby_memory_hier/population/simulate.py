@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtr, ndtri
 
-from ..core import densities
 from ..core.amplitude import amplitude_columns
-from ..core.normalisation import (
+from ..core.joint import densities
+from ..core.joint.normalisation import (
     MAXIMUM_MASS,
     MAXIMUM_REDSHIFT,
     MINIMUM_MASS,

@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 
 from ..core.errors import InputError
 from ..files.fit_folder import FitFolder, read_folder
-from ..population.regions import Contours
+from ..population.checks.regions import Contours
 from .style import FIT_COLOURS, GREY, ORANGE, PALETTE, plain, styled
 
 Folder: TypeAlias = FitFolder | str | os.PathLike[str]

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from ..core.errors import InputError
-from ..core.grid_posterior import AMPLITUDE, MU
+from ..core.quadrature.posterior import AMPLITUDE, MU
 from ..files.fit_folder import read_folder
 from ..forecast.simulation import SHARED
 from .figures import Folder

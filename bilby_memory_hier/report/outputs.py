@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 from ..files import fit_folder
 from ..files.hyper_result import flat_priors, write_result
-from ..forecast.catalog import forecast_catalog, template_arrays
-from ..forecast.templates import measure_templates
+from ..forecast.catalog import forecast_catalog, signed_snr_arrays
+from ..forecast.signed_snrs import measure_signed_snrs
 from ..population.bounds import DEFAULT_BOUNDS, MemoryBounds
 from ..population.catalog import Catalog
-from ..population.checked_fit import check_fit, with_amplitude
+from ..population.checks.summary import check_fit, with_amplitude
 from ..population.memory_fit import MemoryFit, fit_memory
 from .page import write_report
 from .statements import fit_warnings
 
 if TYPE_CHECKING:
-    from ..population.joint_fit import JointFit
+    from ..population.joint.fit import JointFit
 
 
 def write_fit(
@@ -37,7 +37,7 @@ def write_fit(
     fit_folder.prepare_folder(path)
     memory, joint = fit_memory(catalog.posteriors, bounds, seed=seed), None
     if injections is not None:
-        from ..population.joint_fit import fit_joint
+        from ..population.joint.fit import fit_joint
 
         options: dict[str, Any] = {"bounds": bounds, "seed": seed, **(joint_options or {})}
         joint = fit_joint(catalog.posteriors, injections, **options)
@@ -49,7 +49,7 @@ def write_fit(
     summary, arrays, checked = check_fit(catalog, memory, joint)
     summary = fit_folder.stamp() | summary | {"warnings": fit_warnings(summary)}
     folder = fit_folder.FitFolder(
-        path, summary, arrays | template_arrays(measure_templates(checked.events))
+        path, summary, arrays | signed_snr_arrays(measure_signed_snrs(checked.events))
     )
     fit_folder.write_folder(folder)
     write_report(folder)

@@ -7,11 +7,11 @@ from pathlib import Path
 import jinja2
 from matplotlib.figure import Figure
 
-from ..core.grid_posterior import PARAMETERS, half_width
 from ..core.importance import MIN_EFFECTIVE_SAMPLES
+from ..core.quadrature.posterior import PARAMETERS, half_width
 from ..files.atomic import replacing
 from ..files.fit_folder import FIGURES, REPORT, FitFolder
-from ..population.event_table import MAX_MONTE_CARLO_ERROR
+from ..population.checks.events import MAX_MONTE_CARLO_ERROR
 from . import statements
 from .figures import plot_events, plot_population, plot_posterior
 from .forecast_figure import plot_forecast

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..core.grid_posterior import AMPLITUDE, MU, PARAMETERS, half_width
+from ..core.quadrature.posterior import AMPLITUDE, MU, PARAMETERS, half_width
 from ..forecast.simulation import LARGEST_CATALOG, SHARED
-from ..population.regions import ENCLOSED
+from ..population.checks.regions import ENCLOSED
 
 Record = Mapping[str, Any]
 

@@ -14,7 +14,7 @@ import scipy.fft
 
 from ..core.errors import InputError
 from .binary import Binary
-from .settings import Settings
+from .settings import WaveformSettings
 
 # Frequencies times the total mass: above the (4, 4) ringdown, and where the merger's band starts.
 HIGHEST_MF = 0.3
@@ -30,7 +30,7 @@ _AUDIBLE = 1.15
 OVERLAP = 3.2
 
 
-def inspiral_start(binary: Binary, settings: Settings) -> float:
+def inspiral_start(binary: Binary, settings: WaveformSettings) -> float:
     """The (2, 2) frequency before which the signal adds under 0.5% to the memory in band.
 
     Heavy binaries need many cycles before merger. Light ones need the beats between harmonics
@@ -49,7 +49,7 @@ def inspiral_start(binary: Binary, settings: Settings) -> float:
     return start
 
 
-def latest_abrupt_start(binary: Binary, settings: Settings) -> float:
+def latest_abrupt_start(binary: Binary, settings: WaveformSettings) -> float:
     """As ``inspiral_start``, for modes that start at full strength and get a lead-in."""
     heavy = min(0.009 / binary.mass_seconds, 0.7 * settings.lowest_resolved_frequency)
     return max(1.3 * inspiral_start(binary, settings), heavy)
@@ -71,7 +71,7 @@ class Grid:
     bands: tuple[Band, ...]
 
     @classmethod
-    def covering(cls, binary: Binary, settings: Settings, separable: bool) -> "Grid":
+    def covering(cls, binary: Binary, settings: WaveformSettings, separable: bool) -> "Grid":
         """Harmonics that are not ``separable`` must share one band, long enough for them all."""
         mass, first = binary.mass_seconds, inspiral_start(binary, settings)
         top = _MERGER_BAND_MF / mass

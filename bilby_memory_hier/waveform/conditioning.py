@@ -1,4 +1,4 @@
-"""The steps by which LAL and pyseobnr turn a time-domain strain into bilby's template."""
+"""The steps by which LAL and pyseobnr turn a time-domain strain into bilby's waveform."""
 
 import math
 from typing import NamedTuple
@@ -9,10 +9,10 @@ import numpy as np
 
 from .binary import Binary
 from .emission import Series, transform
-from .settings import Polarizations, Settings
+from .settings import Polarizations, WaveformSettings
 
 
-def time_step(settings: Settings) -> float:
+def time_step(settings: WaveformSettings) -> float:
     """The Nyquist frequency is the maximum frequency, raised to a power of two of bins."""
     bins = round(settings.maximum_frequency * settings.duration)
     return settings.duration / 2 ** (1 + math.ceil(math.log2(bins)))
@@ -45,7 +45,9 @@ class EarlyStart(NamedTuple):
         return cls(frequency, taper_time, band_start)
 
 
-def template(strain: Series, binary: Binary, settings: Settings, early: bool) -> Polarizations:
+def polarizations(
+    strain: Series, binary: Binary, settings: WaveformSettings, early: bool
+) -> Polarizations:
     plus, cross = (_lal_series(part, strain) for part in (strain.values.real, -strain.values.imag))
     if early:
         start = EarlyStart.of(binary, settings.start_frequency)

@@ -7,9 +7,9 @@ import lal
 import numpy as np
 import scipy.fft
 
-from ..core.flux import memory_rate, rate_form
-from ..core.harmonics import Modes, harmonics
-from .settings import Polarizations, Settings
+from ..core.radiation.flux import memory_rate, rate_form
+from ..core.radiation.harmonics import Modes, harmonics
+from .settings import Polarizations, WaveformSettings
 
 
 class Series(NamedTuple):
@@ -34,7 +34,7 @@ class View(NamedTuple):
 
 @dataclass(frozen=True)
 class Stretch:
-    """Rows of dh_lm/dt at the times ``start + n step``, on the template's clock."""
+    """Rows of dh_lm/dt at the times ``start + n step``, on the waveform's clock."""
 
     news: np.ndarray
     start: float
@@ -66,7 +66,9 @@ class Emission:
         return rates
 
 
-def transform(parts: list[Series], settings: Settings, integrate: bool = False) -> Polarizations:
+def transform(
+    parts: list[Series], settings: WaveformSettings, integrate: bool = False
+) -> Polarizations:
     """Fourier transform a sum of series, or its time integral, onto the run's band.
 
     Each step must divide the duration. A longer series wraps, as a frequency-domain model does.

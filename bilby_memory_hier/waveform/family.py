@@ -10,14 +10,14 @@ import numpy as np
 from ..core.errors import InputError
 from .binary import Binary
 from .emission import Emission
-from .settings import Polarizations, Settings
+from .settings import Polarizations, WaveformSettings
 
 
 @dataclass(frozen=True)
 class Radiation:
-    """The likelihood's template, and the emission in all directions that goes with it."""
+    """The likelihood's waveform, and the emission in all directions that goes with it."""
 
-    template: Polarizations
+    waveform: Polarizations
     emission: Emission
     # The model cannot start as early as the memory needs.
     too_short: bool = False
@@ -26,7 +26,7 @@ class Radiation:
 class Family(ABC):
     """Models whose modes come from one interface, in one frame."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: WaveformSettings) -> None:
         self.settings = settings
 
     @abstractmethod

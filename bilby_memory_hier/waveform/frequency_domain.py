@@ -7,7 +7,7 @@ import numpy as np
 import scipy.fft
 
 from ..core.errors import WaveformFailure
-from ..core.harmonics import Modes
+from ..core.radiation.harmonics import Modes
 from .bands import OVERLAP, RINGDOWN_MASSES, Band, Grid
 from .binary import Binary
 from .emission import Emission, Stretch, View, rise
@@ -16,7 +16,7 @@ from .settings import Polarizations
 
 # A harmonic is switched on, or off, between a frequency and this multiple of it.
 _TAPER = 1.3
-# The largest relative difference allowed between the modes' dh/dt and the template's.
+# The largest relative difference allowed between the modes' dh/dt and the waveform's.
 _TOLERANCE = 0.02
 _COMPARED = 150  # frequencies, at most
 
@@ -46,8 +46,8 @@ class Spectra:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """The modes, and the template's ``h_plus - i h_cross``, at f and -f; both times f."""
+class ModeComparison:
+    """The modes, and the waveform's ``h_plus - i h_cross``, at f and -f; both times f."""
 
     modes: Modes
     values: np.ndarray
@@ -81,7 +81,7 @@ class Comparison:
 
 
 class FrequencyDomainFamily(Family):
-    """The template is bilby's, and every sample's modes are checked against it."""
+    """The waveform is bilby's, and every sample's modes are checked against it."""
 
     @property
     def separable(self) -> bool:
@@ -92,37 +92,39 @@ class FrequencyDomainFamily(Family):
     def spectra(self, binary: Binary, grid: Grid) -> Spectra: ...
 
     @abstractmethod
-    def view(self, binary: Binary, comparison: Comparison) -> View: ...
+    def view(self, binary: Binary, comparison: ModeComparison) -> View: ...
 
     def exact_twin(self, grid: Grid) -> "FrequencyDomainFamily | None":
         """The same model, without the shortcuts that can part modes from polarisations."""
         return None
 
     def radiation(self, binary: Binary) -> Radiation:
-        template = self.settings.template(binary)
+        waveform = self.settings.polarizations(binary)
         grid = Grid.covering(binary, self.settings, self.separable)
-        spectra, view, difference = self._observe(binary, grid, template)
+        spectra, view, difference = self._observe(binary, grid, waveform)
         if difference > _TOLERANCE and (twin := self.exact_twin(grid)):
-            spectra, view, difference = twin._observe(binary, grid, twin.settings.template(binary))
+            spectra, view, difference = twin._observe(
+                binary, grid, twin.settings.polarizations(binary)
+            )
         self.require_same_frame(difference, binary, _TOLERANCE)
         stretches = [
             _stretch(spectra, grid, band, later, binary)
             for band, later in zip(grid.bands, (None, *grid.bands), strict=False)
         ]
-        return Radiation(template, Emission(spectra.modes, view, stretches))
+        return Radiation(waveform, Emission(spectra.modes, view, stretches))
 
     def _observe(
-        self, binary: Binary, grid: Grid, template: Polarizations
+        self, binary: Binary, grid: Grid, waveform: Polarizations
     ) -> tuple[Spectra, View, float]:
         try:
             spectra = self.spectra(binary, grid)
-            comparison = self._comparison(spectra, grid, template)
+            comparison = self._comparison(spectra, grid, waveform)
             view = self.view(binary, comparison)
         except RuntimeError as error:
             raise WaveformFailure(f"{self.settings.approximant}'s modes failed: {error}") from error
         return spectra, view, comparison.difference(view)
 
-    def _comparison(self, spectra: Spectra, grid: Grid, template: Polarizations) -> Comparison:
+    def _comparison(self, spectra: Spectra, grid: Grid, waveform: Polarizations) -> ModeComparison:
         lattice = grid.positions[grid.bands[0]]
         band, frequencies = self.settings.band, grid.frequencies[lattice]
         place = frequencies * self.settings.duration
@@ -137,13 +139,13 @@ class FrequencyDomainFamily(Family):
         )
         usable = usable[:: len(usable) // _COMPARED + 1]
         shared, index = lattice[usable], index[usable]
-        expected = both_sides(template["plus"][index], template["cross"][index])
+        expected = both_sides(waveform["plus"][index], waveform["cross"][index])
         if not expected.any():
             raise RuntimeError("there is no signal in the band")
         values = np.zeros((len(spectra.modes), *expected.shape), dtype=complex)
         for harmonic in spectra.harmonics:
             values[harmonic.rows] += harmonic.values.take(shared, axis=-1)
-        return Comparison(spectra.modes, values * index, expected * index)
+        return ModeComparison(spectra.modes, values * index, expected * index)
 
 
 def both_sides(plus: np.ndarray, cross: np.ndarray) -> np.ndarray:

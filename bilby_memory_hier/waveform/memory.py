@@ -12,7 +12,7 @@ from .binary import Binary
 from .emission import Series, transform, with_lead_in
 from .families import family_of
 from .family import Family, relative_difference
-from .settings import Polarizations, Settings
+from .settings import Polarizations, WaveformSettings
 from .sign import USUAL_SIGN, measure_sign
 
 # The length of a rate's lead-in, in cycles of the band's lowest frequency.
@@ -21,7 +21,7 @@ _LEAD_IN_CYCLES = 8
 
 @dataclass(frozen=True)
 class Signal:
-    """The likelihood's template, and the memory that general relativity adds to it."""
+    """The likelihood's waveform, and the memory that general relativity adds to it."""
 
     oscillatory: Polarizations
     memory: Polarizations
@@ -32,7 +32,7 @@ class Signal:
 class MemoryModel:
     """The memory of one waveform model with one run's settings."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: WaveformSettings) -> None:
         self.settings = settings
         self._measured_sign = measure_sign(self._family)
         self.sign = self._measured_sign or USUAL_SIGN
@@ -49,8 +49,8 @@ class MemoryModel:
         return Binary.from_parameters(parameters, self.settings.reference_frequency)
 
     def polarizations(self, parameters: Mapping[str, float]) -> Polarizations:
-        """The template alone."""
-        return self.settings.template(self._binary(parameters))
+        """The waveform alone."""
+        return self.settings.polarizations(self._binary(parameters))
 
     def signal(self, parameters: Mapping[str, float]) -> Signal:
         binary = self._binary(parameters)
@@ -58,7 +58,7 @@ class MemoryModel:
         rates = radiation.emission.memory_rates(self.sign * binary.distance)
         memory = self._integrated(rates, radiation.emission.abrupt)
         error = self._start_error(rates[0], memory) if radiation.too_short else 0.0
-        return Signal(radiation.template, memory, error)
+        return Signal(radiation.waveform, memory, error)
 
     def record(self, parameters: Mapping[str, float]) -> dict[str, Any]:
         """What a file should say about the waveform that made its columns."""
@@ -98,7 +98,7 @@ class MemoryWaveform:
     def __init__(self, generator: WaveformGenerator) -> None:
         self._conversion = generator.parameter_conversion
         self._defaults = getattr(generator, "defaults", {})
-        self._model = model_of(Settings.from_generator(generator))
+        self._model = model_of(WaveformSettings.from_generator(generator))
 
     def _converted(self, parameters: Mapping[str, float]) -> dict[str, float]:
         # A row of a posterior is complex throughout, if the posterior has complex SNRs.

@@ -42,7 +42,7 @@ _PN_ORDERS = dict(pn_spin_order=-1, pn_tidal_order=-1, pn_phase_order=-1, pn_amp
 
 
 @dataclass(frozen=True)
-class Settings:
+class WaveformSettings:
     """A waveform model, its arguments and the data's frequency grid."""
 
     source: Callable[..., Polarizations | None]
@@ -55,7 +55,7 @@ class Settings:
     sampling_frequency: float
 
     @classmethod
-    def from_generator(cls, generator: WaveformGenerator) -> "Settings":
+    def from_generator(cls, generator: WaveformGenerator) -> "WaveformSettings":
         function = generator.frequency_domain_source_model
         if isinstance(generator, GWSignalWaveformGenerator):
             function = _gwsignal_source
@@ -77,7 +77,7 @@ class Settings:
     @classmethod
     def from_arguments(
         cls, function: Callable, given: dict[str, Any], duration: float, sampling_frequency: float
-    ) -> "Settings":
+    ) -> "WaveformSettings":
         """Fill in the defaults that bilby's source model would."""
         name = getattr(function, "__name__", "")
         arguments = {
@@ -118,7 +118,7 @@ class Settings:
 
     @cached_property
     def band(self) -> slice:
-        """The positive frequencies at which the template is not set to zero."""
+        """The positive frequencies at which the waveform is not set to zero."""
         first = np.searchsorted(self.frequencies, self.minimum_frequency, side="left")
         last = np.searchsorted(self.frequencies, self.maximum_frequency, side="right")
         return slice(max(int(first), 1), int(last))
@@ -139,7 +139,7 @@ class Settings:
         """The reference frequency, for which 0 means the start."""
         return self.reference_frequency or self.start_frequency
 
-    def with_options(self, **options: Any) -> "Settings":
+    def with_options(self, **options: Any) -> "WaveformSettings":
         return replace(self, options={**self.options, **options})
 
     def lal_dictionary(self, **overrides: Any) -> lal.Dict:
@@ -151,7 +151,7 @@ class Settings:
             )
         return source.set_waveform_dictionary(options)
 
-    def template(self, binary: Binary) -> Polarizations:
+    def polarizations(self, binary: Binary) -> Polarizations:
         """bilby's own polarisations."""
         try:
             polarizations = self.source(

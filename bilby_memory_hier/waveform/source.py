@@ -8,7 +8,7 @@ from bilby.gw.source import lal_binary_black_hole
 from ..core.errors import InputError, WaveformFailure
 from .binary import PARAMETERS
 from .memory import model_of
-from .settings import Polarizations, Settings
+from .settings import Polarizations, WaveformSettings
 
 
 def binary_black_hole_with_memory(
@@ -40,7 +40,9 @@ def binary_black_hole_with_memory(
             "Use it with GravitationalWaveTransient."
         )
     model = model_of(
-        Settings.from_arguments(lal_binary_black_hole, kwargs, duration, 2 * frequency_array[-1])
+        WaveformSettings.from_arguments(
+            lal_binary_black_hole, kwargs, duration, 2 * frequency_array[-1]
+        )
     )
     try:
         if memory_amplitude == 0:

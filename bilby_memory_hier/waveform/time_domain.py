@@ -1,4 +1,4 @@
-"""A time-domain model: one call gives both the template and the emission."""
+"""A time-domain model: one call gives both the waveform and the emission."""
 
 import math
 from abc import abstractmethod
@@ -12,18 +12,18 @@ from scipy.interpolate import CubicSpline
 from scipy.optimize import minimize_scalar
 
 from ..core.errors import WaveformFailure
-from ..core.harmonics import Modes
+from ..core.radiation.harmonics import Modes
 from . import conditioning
 from .bands import HIGHEST_MF, inspiral_start, latest_abrupt_start
 from .binary import Binary
 from .emission import Emission, Series, Stretch, View
 from .family import Family, Radiation, relative_difference
-from .settings import Settings
+from .settings import WaveformSettings
 
 # bilby's waveform costs as much as all the rest, so one sample in this many is checked against it.
 _CHECK_EVERY = 100
-# The largest relative differences allowed: from bilby's template, and between two calls.
-_TEMPLATE_TOLERANCE = 0.001
+# The largest relative differences allowed: from bilby's waveform, and between two calls.
+_WAVEFORM_TOLERANCE = 0.001
 _ALIGNMENT_TOLERANCE = 0.05
 _ALIGNED_MASSES = 1000
 
@@ -52,7 +52,7 @@ class ModeSeries:
 class TimeDomainFamily(Family):
     errors: tuple[type[Exception], ...] = (RuntimeError,)
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: WaveformSettings) -> None:
         super().__init__(settings)
         self._calls = 0
 
@@ -77,11 +77,13 @@ class TimeDomainFamily(Family):
             start = conditioning.EarlyStart.of(binary, start).frequency
         series = self._modes(binary, step, start)
         strain = series.seen(view)
-        template = conditioning.template(strain, binary, self.settings, self.starts_early)
+        waveform = conditioning.polarizations(strain, binary, self.settings, self.starts_early)
         if self._calls % _CHECK_EVERY == 0:
-            found, expected = ([*h.values()] for h in (template, self.settings.template(binary)))
+            found, expected = (
+                [*h.values()] for h in (waveform, self.settings.polarizations(binary))
+            )
             difference = relative_difference(np.array(found), np.array(expected))
-            self.require_same_frame(difference, binary, _TEMPLATE_TOLERANCE)
+            self.require_same_frame(difference, binary, _WAVEFORM_TOLERANCE)
         self._calls += 1
 
         needed = inspiral_start(binary, self.settings)
@@ -95,7 +97,7 @@ class TimeDomainFamily(Family):
 
         chirp = lalsimulation.SimInspiralChirpTimeBound(needed, *binary.masses, 0, 0)
         emission = Emission(series.modes, view, [_differentiated(series, chirp)], abrupt=True)
-        return Radiation(template, emission, too_short=earlier != needed and -series.start < chirp)
+        return Radiation(waveform, emission, too_short=earlier != needed and -series.start < chirp)
 
     def _modes(self, binary: Binary, step: float, frequency: float) -> ModeSeries:
         try:

@@ -178,7 +178,7 @@ def test_real_configurations(real_data, folder, name):
 @pytest.mark.parametrize("labels", [None, ["None"], ["Absent", LABEL]])
 def test_the_label_is_the_one_that_the_pipe_picks(labels):
     collection = pytest.importorskip("gwpopulation_pipe.data_collection")
-    from bilby_memory_hier.population.memory_join import pipe_analysis
+    from bilby_memory_hier.population.pipe.join import pipe_analysis
 
     path = "events/GW190412_053044.h5"
     picked = collection.load_posterior_from_meta_file(path, labels)[1]["label"]

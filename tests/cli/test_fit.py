@@ -9,7 +9,7 @@ import pytest
 from bilby_memory_hier import fit_memory
 from bilby_memory_hier.cli import fit, forecast
 from bilby_memory_hier.core.amplitude import MEAN
-from bilby_memory_hier.core.grid_posterior import PARAMETERS
+from bilby_memory_hier.core.quadrature.posterior import PARAMETERS
 from bilby_memory_hier.population.bounds import MemoryBounds
 from tests.population.memory_catalogs import plain_log_likelihood, simulated_catalog
 

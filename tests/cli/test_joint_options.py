@@ -4,7 +4,7 @@ import pytest
 
 from bilby_memory_hier import InputError
 from bilby_memory_hier.cli.joint_options import add_joint_arguments, joint_settings
-from bilby_memory_hier.population.joint_settings import JointSettings
+from bilby_memory_hier.population.joint.settings import JointSettings
 
 
 def settings(*arguments):

@@ -12,8 +12,8 @@ import pytest
 from bilby_memory_hier.cli import reweight_job
 from bilby_memory_hier.cli.reweight import build_parser, main
 from bilby_memory_hier.core.amplitude import COLUMNS, MEAN, STD
-from bilby_memory_hier.event import evaluate
-from bilby_memory_hier.files.analyses import read_analyses
+from bilby_memory_hier.event.compute import evaluate
+from bilby_memory_hier.files.results.read import read_analyses
 from tests.event import builders
 from tests.event.builders import Run, arguments_for, assert_columns
 from tests.event.conftest import data, offline, result, run  # noqa: F401

@@ -13,8 +13,8 @@ import pandas as pd
 
 from bilby_memory_hier import memory_polarizations
 from bilby_memory_hier.core.amplitude import MEAN, STD
-from bilby_memory_hier.files.analyses import read_analyses
-from bilby_memory_hier.files.strain import Strain, write_gwosc_hdf5
+from bilby_memory_hier.files.detector.strain import Strain, write_gwosc_hdf5
+from bilby_memory_hier.files.results.read import read_analyses
 
 logging.getLogger("bilby").setLevel(logging.ERROR)
 

@@ -8,11 +8,11 @@ import pytest
 
 from bilby_memory_hier import InputError
 from bilby_memory_hier.core.amplitude import COLUMNS, MEAN, STD
-from bilby_memory_hier.event import evaluate
+from bilby_memory_hier.event.compute import evaluate
 from bilby_memory_hier.event.reweight import reweight_file
-from bilby_memory_hier.files import columns
-from bilby_memory_hier.files.analyses import read_analyses
 from bilby_memory_hier.files.progress import work_folder
+from bilby_memory_hier.files.results import add_columns as columns
+from bilby_memory_hier.files.results.read import read_analyses
 from tests.event import builders
 from tests.event.builders import Run, assert_columns
 

@@ -3,9 +3,9 @@ import pytest
 
 from bilby_memory_hier import fit_memory, forecast_catalog
 from bilby_memory_hier.core.amplitude import STD
-from bilby_memory_hier.core.grid_posterior import half_width
+from bilby_memory_hier.core.quadrature.posterior import half_width
+from bilby_memory_hier.forecast.signed_snrs import measure_signed_snrs
 from bilby_memory_hier.forecast.simulation import Simulator
-from bilby_memory_hier.forecast.templates import measure_templates
 from bilby_memory_hier.population.bounds import MemoryBounds
 from bilby_memory_hier.population.event_samples import event_samples
 from tests.population.memory_catalogs import simulated_catalog, table
@@ -23,7 +23,7 @@ def true_information(catalog, right_sign, blur):
 @pytest.mark.parametrize("right_sign", [1, 0.9, 0.7])
 def test_templates_recover_the_balance_of_signs(right_sign, blur):
     catalog = simulated_catalog(0, 80, 40, samples=2000, right_sign=right_sign, blur=blur)
-    snr, probability = measure_templates(event_samples(catalog))
+    snr, probability = measure_signed_snrs(event_samples(catalog))
     np.testing.assert_allclose(probability.sum(axis=1), 1)
     information = np.mean((snr * probability).sum(axis=1) ** 2)
     assert information == pytest.approx(true_information(catalog, right_sign, blur), rel=0.06)
@@ -82,9 +82,9 @@ def test_a_goal_that_is_already_met_is_traced_back_and_a_wrong_width_is_flagged(
 
 
 def test_thinning_a_long_catalog_keeps_its_information():
-    templates = measure_templates(
+    snrs = measure_signed_snrs(
         event_samples(simulated_catalog(2, 1500, 30, samples=30, spread=0.9))
     )
-    information = np.mean((templates.snr * templates.probability).sum(axis=1) ** 2)
-    widths = Simulator(templates, MemoryBounds(), seed=0).half_widths(10**6)["shared_amplitude"]
+    information = np.mean((snrs.snr * snrs.probability).sum(axis=1) ** 2)
+    widths = Simulator(snrs, MemoryBounds(), seed=0).half_widths(10**6)["shared_amplitude"]
     assert np.median(widths) == pytest.approx(0.99446 / np.sqrt(10**6 * information), rel=0.02)

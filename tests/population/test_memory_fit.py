@@ -7,7 +7,7 @@ from scipy import integrate, stats
 
 from bilby_memory_hier import InputError, fit_memory
 from bilby_memory_hier.core.amplitude import MEAN, STD
-from bilby_memory_hier.core.grid_posterior import LEVELS, PARAMETERS
+from bilby_memory_hier.core.quadrature.posterior import LEVELS, PARAMETERS
 from bilby_memory_hier.population.bounds import MemoryBounds
 from tests.population.memory_catalogs import BruteForce, graded, simulated_catalog, table
 
@@ -180,6 +180,6 @@ def test_bad_bounds_are_refused(bounds):
 
 
 def test_a_posterior_that_the_grid_cannot_resolve_is_an_error(monkeypatch):
-    monkeypatch.setattr("bilby_memory_hier.core.grid.MAX_NODES", 40)
+    monkeypatch.setattr("bilby_memory_hier.core.quadrature.grid.MAX_NODES", 40)
     with pytest.raises(InputError, match="too narrow"):
         fit_memory(SHAPES["narrow"][0])

@@ -6,7 +6,7 @@ from scipy.stats import norm
 
 from bilby_memory_hier import GaussianMemory, InputError, load_posteriors
 from bilby_memory_hier.core.amplitude import MEAN, STD
-from bilby_memory_hier.population import memory_join
+from bilby_memory_hier.population.pipe import join as memory_join
 from tests.population import event_builders as build
 
 pytestmark = pytest.mark.both_gwpopulations

@@ -8,7 +8,7 @@ from scipy.stats import truncnorm
 from bilby_memory_hier.population import models
 from bilby_memory_hier.population.priors import dirichlet_shares
 from bilby_memory_hier.population.simulate import simulate_injections
-from tests.population.joint_builders import POINT, prior_draws
+from tests.population.joint.builders import POINT, prior_draws
 
 pytestmark = pytest.mark.both_gwpopulations
 
@@ -69,12 +69,12 @@ def test_spin_magnitudes_are_scipys_truncated_normal():
 
 
 def test_the_product_is_the_transcription_of_appendix_a():
-    from benchmarks import joint_direct
+    from tests.population.joint import transcription
 
     sources = simulate_injections(300)
-    volume = joint_direct.COSMOLOGY.differential_comoving_volume(sources["redshift"]).value
+    volume = transcription.COSMOLOGY.differential_comoving_volume(sources["redshift"]).value
     for point in [POINT, *prior_draws(3, 2)]:
-        expected = joint_direct.log_population(sources | {"log_volume": np.log(volume)}, point)
+        expected = transcription.log_population(sources | {"log_volume": np.log(volume)}, point)
         found = Model(models.paper_models()).prob(sources, **point)
         np.testing.assert_allclose(found, np.exp(expected), rtol=1e-5, atol=1e-200)
 

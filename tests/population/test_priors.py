@@ -4,9 +4,9 @@ import pytest
 from scipy.stats import beta, kstest
 
 from bilby_memory_hier.core.errors import InputError
-from bilby_memory_hier.core.normalisation import HYPERPARAMETERS
+from bilby_memory_hier.core.joint.normalisation import HYPERPARAMETERS
 from bilby_memory_hier.population.bounds import MemoryBounds
-from bilby_memory_hier.population.hyperspace import Hyperspace
+from bilby_memory_hier.population.joint.hyperspace import Hyperspace
 from bilby_memory_hier.population.priors import paper_priors, uniform_priors, with_shares
 
 # fmt: off

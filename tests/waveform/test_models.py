@@ -7,13 +7,13 @@ import pytest
 from scipy.signal import argrelextrema
 
 from bilby_memory_hier import memory_polarizations
-from bilby_memory_hier.core.harmonics import harmonics
+from bilby_memory_hier.core.radiation.harmonics import harmonics
 from bilby_memory_hier.waveform import bands, time_domain
 from bilby_memory_hier.waveform.binary import Binary
 from bilby_memory_hier.waveform.emission import View
 from bilby_memory_hier.waveform.families import family_of
 from bilby_memory_hier.waveform.memory import MemoryWaveform
-from bilby_memory_hier.waveform.settings import Settings
+from bilby_memory_hier.waveform.settings import WaveformSettings
 from tests.waveform import builders
 from tests.waveform.builders import binary, error, generator, needs_pyseobnr, whitened
 
@@ -151,7 +151,7 @@ def test_a_light_binary_in_slowly_sampled_data():
 def test_final_memory_of_numerical_relativity(mass_ratio, expected):
     """R |h_20| / M, against the fit of Elhashash & Nichols."""
 
-    settings = Settings.from_generator(generator("IMRPhenomXHM", minimum_frequency=5.0))
+    settings = WaveformSettings.from_generator(generator("IMRPhenomXHM", minimum_frequency=5.0))
     source = Binary.from_parameters(binary(60, 1 / mass_ratio, a_1=0, a_2=0), 20)
     emission = family_of(settings).radiation(source).emission
     h_20 = 0

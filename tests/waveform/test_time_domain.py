@@ -3,7 +3,7 @@ import pytest
 
 from bilby_memory_hier.waveform.families.lal_time_domain import LalTimeDomain
 from bilby_memory_hier.waveform.memory import MemoryModel, MemoryWaveform
-from bilby_memory_hier.waveform.settings import Settings
+from bilby_memory_hier.waveform.settings import WaveformSettings
 from tests.waveform.builders import binary, error, generator, whitened
 
 NAME = "IMRPhenomTHM"
@@ -46,7 +46,10 @@ def test_the_error_of_a_late_start_is_estimated(total_mass, start, monkeypatch):
     """IMRPhenomTHM, held to a fixed start as SEOBNRv4PHM is, against itself set free."""
     parameters = binary(total_mass, approximant=NAME)
     free = MemoryWaveform(generator(NAME)).signal(parameters)
-    model, modes = MemoryModel(Settings.from_generator(generator(NAME))), LalTimeDomain.modes
+    model, modes = (
+        MemoryModel(WaveformSettings.from_generator(generator(NAME))),
+        LalTimeDomain.modes,
+    )
     monkeypatch.setattr(LalTimeDomain, "modes", lambda self, *given: modes(self, *given[:2], start))
     monkeypatch.setattr(LalTimeDomain, "earlier_start", lambda *_: None)
     monkeypatch.setattr(LalTimeDomain, "require_same_frame", lambda *_: None)

@@ -6,7 +6,7 @@ import lalsimulation
 
 from ...core.errors import InputError
 from ..family import Family
-from ..settings import Settings
+from ..settings import WaveformSettings
 from . import aligned, lal_time_domain, phenom_x, projection, seobnr_v5
 
 _FAMILY_OF: dict[str, type[Family]] = {
@@ -19,7 +19,7 @@ _INSPIRAL_ONLY = re.compile("Taylor|Pade|Eccentric|EFPE|SpinDominated|PPN|BCV|Fi
 _WITH_MATTER = re.compile(r"Tidal|NSBH|TEOB|SEOBNRv\dT")
 
 
-def family_of(settings: Settings) -> Family:
+def family_of(settings: WaveformSettings) -> Family:
     name = settings.approximant
     if name in _FAMILY_OF:
         return _FAMILY_OF[name](settings)

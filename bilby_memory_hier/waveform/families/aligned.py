@@ -9,7 +9,7 @@ from ..bands import Grid
 from ..binary import Binary
 from ..emission import View
 from ..family import linked_modes
-from ..frequency_domain import Comparison, FrequencyDomainFamily, Harmonic, Spectra
+from ..frequency_domain import FrequencyDomainFamily, Harmonic, ModeComparison, Spectra
 
 APPROXIMANTS = ("IMRPhenomXHM", "IMRPhenomHM")
 
@@ -29,7 +29,7 @@ class Aligned(FrequencyDomainFamily):
             harmonics.append(Harmonic(abs(m), row, sides))
         return Spectra(tuple(series), harmonics)
 
-    def view(self, binary: Binary, comparison: Comparison) -> View:
+    def view(self, binary: Binary, comparison: ModeComparison) -> View:
         # IMRPhenomXHM puts the phase in its modes, and IMRPhenomHM leaves it to the observer.
         phase = binary.phase if self.settings.approximant == "IMRPhenomHM" else 0.0
         return View(binary.inclination, math.pi / 2 - phase)

@@ -14,12 +14,12 @@ import lal
 import lalsimulation
 import numpy as np
 
-from ...core.harmonics import modes_up_to
-from ...core.twist import Known, measured_axis, twisted
+from ...core.radiation.harmonics import modes_up_to
+from ...core.radiation.twist import Known, measured_axis, twisted
 from ..bands import Grid
 from ..binary import Binary
 from ..emission import View
-from ..frequency_domain import Comparison, FrequencyDomainFamily, Harmonic, Spectra
+from ..frequency_domain import FrequencyDomainFamily, Harmonic, ModeComparison, Spectra
 
 _HARMONICS = ((2, 2), (2, 1), (3, 3), (3, 2), (4, 4))
 _TUNED = dict(
@@ -157,7 +157,7 @@ class PhenomX(FrequencyDomainFamily):
         untuned = dict.fromkeys([*_TUNED, "PhenomXPFinalSpinMod"], 0)
         return [self.settings.lal_dictionary(**untuned, PhenomXPrecVersion=v) for v in versions]
 
-    def view(self, binary: Binary, comparison: Comparison) -> View:
+    def view(self, binary: Binary, comparison: ModeComparison) -> View:
         views = []
         for dictionary in self._frame_dictionaries:
             frame = lalsimulation.SimIMRPhenomXPCalculateModelParametersFromSourceFrame(

@@ -11,12 +11,12 @@ from collections.abc import Callable
 import lalsimulation
 import numpy as np
 
-from ...core.harmonics import harmonics, modes_up_to
+from ...core.radiation.harmonics import harmonics, modes_up_to
 from ..bands import Grid
 from ..binary import Binary, probe_binary
 from ..emission import View
 from ..family import relative_difference
-from ..frequency_domain import Comparison, FrequencyDomainFamily, Harmonic, Spectra, both_sides
+from ..frequency_domain import FrequencyDomainFamily, Harmonic, ModeComparison, Spectra, both_sides
 from ..time_domain import ModeSeries
 from .lal_time_domain import LalTimeDomain
 
@@ -75,7 +75,7 @@ class FrequencyDomainProjection(FrequencyDomainFamily):
         values = _project(lambda *angles: grid.pick(strain(*angles)), self._l_max)
         return Spectra(modes_up_to(self._l_max), [Harmonic(2, 0, values)])
 
-    def view(self, binary: Binary, comparison: Comparison) -> View:
+    def view(self, binary: Binary, comparison: ModeComparison) -> View:
         return View(binary.inclination, math.pi / 2 - binary.phase)
 
 

@@ -7,7 +7,7 @@ from astropy import units
 
 from ...core.errors import InputError
 from ..binary import Binary
-from ..settings import Settings
+from ..settings import WaveformSettings
 from ..time_domain import ModeSeries, TimeDomainFamily
 
 APPROXIMANTS = ("SEOBNRv5HM", "SEOBNRv5PHM")
@@ -17,7 +17,7 @@ _SPINS = ("spin1x", "spin1y", "spin1z", "spin2x", "spin2y", "spin2z")
 class SeobnrV5(TimeDomainFamily):
     errors = (RuntimeError, ValueError)
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: WaveformSettings) -> None:
         if importlib.util.find_spec("pyseobnr") is None:
             raise InputError(
                 f"{settings.approximant} needs pyseobnr. Install the eob extra: "

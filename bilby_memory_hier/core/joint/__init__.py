@@ -1,0 +1,1 @@
+"""The paper's population likelihood as equations on arrays, and its fast evaluation."""

@@ -1,0 +1,73 @@
+"""Groups of unequal size, such as events, laid out in equal blocks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, namespace
+from .densities import LOG_ZERO
+
+# A multiple of the compiled kernel's width.
+BLOCK = 64
+
+
+class Layout:
+    """Each group fills whole blocks, and the end of its last block is padding."""
+
+    def __init__(self, sizes: Sequence[int] | np.ndarray) -> None:
+        self.sizes = np.asarray(sizes)
+        self.first_block = np.append(0, np.cumsum(-(-self.sizes // BLOCK)))
+        self.n_blocks = int(self.first_block[-1])
+
+    def slots(self, group: int) -> slice:
+        """Where a group's values lie when the blocks run end to end."""
+        start = self.first_block[group] * BLOCK
+        return slice(start, start + self.sizes[group])
+
+
+class GroupSums:
+    """Sums over each group of a layout, in log space, on any array library."""
+
+    def __init__(self, layout: Layout, xp: Any) -> None:
+        self._blocks = _Rows(xp, layout.first_block[:-1], np.diff(layout.first_block))
+
+    def log_moments(self, log_weights: Array) -> tuple[Array, Array]:
+        """``log sum w`` and ``log sum w^2`` of each group, from log weights in the slots."""
+        xp = namespace(log_weights)
+        rows = xp.reshape(log_weights, (-1, BLOCK))
+        first, second = (
+            _log_sum(xp, self._blocks.gather(_log_sum(xp, power * rows))) for power in (1, 2)
+        )
+        return first, second
+
+
+class Packer:
+    """Moves values that run group after group into a layout's blocks, on any array library."""
+
+    def __init__(self, layout: Layout, xp: Any) -> None:
+        ends = np.cumsum(layout.sizes)
+        group = np.repeat(np.arange(len(ends)), np.diff(layout.first_block))
+        offset = (np.arange(layout.n_blocks) - layout.first_block[group]) * BLOCK
+        starts = (ends - layout.sizes)[group] + offset
+        self.pack = _Rows(xp, starts, ends[group] - starts, BLOCK).gather
+
+
+class _Rows:
+    """Runs of a flat array of logarithms, as the rows of a matrix padded with log 0."""
+
+    def __init__(self, xp: Any, starts: np.ndarray, lengths: np.ndarray, width: int = 0) -> None:
+        columns = np.arange(width or lengths.max())
+        used = columns < lengths[:, None]
+        self._used = xp.asarray(used)
+        self._index = xp.asarray(np.where(used, starts[:, None] + columns, 0).ravel())
+
+    def gather(self, values: Array) -> Array:
+        xp = namespace(values)
+        rows = xp.reshape(xp.take(values, self._index, axis=0), self._used.shape)
+        return xp.where(self._used, rows, LOG_ZERO)
+
+
+def _log_sum(xp: Any, rows: Array) -> Array:
+    largest = xp.max(rows, axis=1, keepdims=True)
+    return xp.log(xp.sum(xp.exp(rows - largest), axis=1)) + largest[:, 0]

@@ -1,0 +1,1 @@
+"""The Numba kernel. Nothing outside this folder imports numba or llvmlite."""

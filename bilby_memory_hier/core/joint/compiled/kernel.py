@@ -1,0 +1,148 @@
+"""The Monte Carlo sums and their gradient in one compiled, vectorised pass over the samples."""
+
+import contextlib
+import hashlib
+import inspect
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numba.extending import overload, register_jitable
+from numba.np.unsafe import ndarray as unsafe
+
+from ... import amplitude
+from ...amplitude import log_memory_factor
+from ...arrays import namespace
+from .. import blocks, densities, gradients
+from ..blocks import BLOCK
+from ..densities import Coefficients, Features, Mass, Rest, Tilts, weight
+from ..gradients import Gradient, memory_gradient, population_gradient
+from . import lanes, simd
+from .lanes import WIDTH, accumulate, as_tuple, full, load, zeros
+from .simd import inline
+
+to_fixed_tuple: Any = unsafe.to_fixed_tuple
+
+_MASS, _TILTS, _REST = (len(kind._fields) for kind in (Mass, Tilts, Rest))
+_ALL = tuple(range(_MASS + _TILTS + _REST))
+# A weight this many e-folds above the reference can still be squared and summed.
+_HEADROOM = 150.0
+
+for _module in (densities, gradients):
+    for _, _function in inspect.getmembers(_module, inspect.isfunction):
+        if _function.__module__ == _module.__name__:
+            inline(_function)
+inline(log_memory_factor)
+
+
+@overload(namespace, jit_options={"forceinline": True}, strict=False)
+def _scalar_namespace(*values: Any) -> Callable[..., Any]:
+    return lambda *values: simd
+
+
+@inline
+def _sample(x: np.ndarray, i: int) -> Features:
+    first = load(x, 0, i), load(x, 1, i), load(x, 2, i), load(x, 3, i), load(x, 4, i)
+    return Features(*first, load(x, 5, i), load(x, 6, i), load(x, 7, i), load(x, 8, i))
+
+
+@inline
+def _log_factor(c: Rest, memory: np.ndarray | None, i: int) -> Any:
+    if memory is None:
+        return full(0.0)
+    return log_memory_factor(load(memory, 0, i), load(memory, 1, i), c.memory_mean, c.memory_width)
+
+
+@inline
+def _memory_gradient(c: Rest, memory: np.ndarray | None, i: int) -> Gradient:
+    if memory is None:
+        return full(0.0), full(0.0)
+    return memory_gradient(load(memory, 0, i), load(memory, 1, i), c.memory_mean, c.memory_width)
+
+
+@register_jitable
+def _total(values: Any) -> float:
+    return sum(as_tuple(values))
+
+
+@register_jitable
+def _largest(values: Any) -> float:
+    return max(as_tuple(values))
+
+
+@inline
+def _unpack(flat: np.ndarray) -> Coefficients:
+    return Coefficients(
+        Mass(*to_fixed_tuple(flat, _MASS)),
+        Tilts(*to_fixed_tuple(flat[_MASS:], _TILTS)),
+        Rest(*to_fixed_tuple(flat[_MASS + _TILTS :], _REST)),
+    )
+
+
+def _compile(source_digest: str) -> Callable[..., None]:
+    """Numba keys its disk cache on this file and on closures, so the digest covers the others."""
+
+    @njit(nogil=True, error_model="numpy")
+    def sum_groups(
+        flat: np.ndarray,
+        features: np.ndarray,
+        memory: np.ndarray | None,
+        first_block: np.ndarray,
+        log_sums: np.ndarray,
+        means: np.ndarray | None,
+        squared: bool,
+    ) -> None:
+        """Fill each group's ``LogSums``, and the mean of its gradients under w F or (w F)^2."""
+        len(source_digest)
+        c = _unpack(flat)
+        for group in range(len(first_block) - 1):
+            start, stop = first_block[group] * BLOCK, first_block[group + 1] * BLOCK
+            # Sum relative to the largest of the first few weights, and again if one is far above.
+            plain_top = weight(simd, c, _sample(features, start))[1]
+            memory_top = plain_top + _log_factor(c.rest, memory, start)
+            for _ in range(2):
+                plain_shift, memory_shift = _largest(plain_top), _largest(memory_top)
+                plain = with_memory = full(0.0), full(0.0)
+                slopes = zeros(_ALL)
+                for i in range(start, stop, WIDTH):
+                    x = _sample(features, i)
+                    mantissa, exponent = weight(simd, c, x)
+                    plain_top = simd.maximum(plain_top, exponent)
+                    w = mantissa * simd.exp(exponent - plain_shift)
+                    plain = accumulate(plain, w, (1.0, w))
+                    if memory is not None:
+                        exponent = exponent + _log_factor(c.rest, memory, i)
+                        w = mantissa * simd.exp(exponent - memory_shift)
+                    memory_top = simd.maximum(memory_top, exponent)
+                    with_memory = accumulate(with_memory, w, (1.0, w))
+                    if means is not None:
+                        terms = population_gradient(simd, c, x) + _memory_gradient(
+                            c.rest, memory, i
+                        )
+                        slopes = accumulate(slopes, w * w if squared else w, terms)
+                rise = simd.maximum(plain_top - plain_shift, memory_top - memory_shift)
+                if _largest(rise) < _HEADROOM:
+                    break
+            for k in range(2):
+                log_sums[k, group] = math.log(_total(plain[k])) + (k + 1) * plain_shift
+                log_sums[k + 2, group] = math.log(_total(with_memory[k])) + (k + 1) * memory_shift
+            if means is not None:
+                total = _total(with_memory[1] if squared else with_memory[0])
+                for index in range(len(_ALL)):
+                    means[group, index] = _total(slopes[index]) / total
+
+    # With nowhere to write, as in a read-only container, it is compiled in every run.
+    with contextlib.suppress(RuntimeError):
+        sum_groups.enable_caching()
+    return sum_groups
+
+
+def _digest(*modules: Any) -> str:
+    sources = b"".join(Path(module.__file__).read_bytes() for module in modules)
+    return hashlib.sha256(sources).hexdigest()
+
+
+sum_groups = _compile(_digest(amplitude, blocks, densities, gradients, lanes, simd))

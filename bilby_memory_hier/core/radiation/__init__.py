@@ -1,0 +1,1 @@
+"""Spherical harmonics, the flux that sources the memory, and precession's rotations."""

@@ -1,0 +1,92 @@
+"""An HTCondor DAG for a catalog: jobs that each compute some rows, and one a file to write them.
+
+Jobs get only numbers as arguments. Users' paths and labels are in ``jobs.json``, where
+HTCondor cannot take them for its own syntax.
+"""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from ...core.errors import InputError
+from ...files.atomic import replacing
+from ...files.results.analysis import FORMAT_VERSION
+from .plan import Plan
+
+_PLAIN_PATH = re.compile(r"[\w./+@=-]+")
+_ENVIRONMENT = "HOME, PATH, PYTHONPATH, LAL_DATA_PATH, XDG_CACHE_HOME, GWOSC_SERVER_URL"
+
+
+def write_dag(
+    plans: Sequence[Plan], folder: Path, samples_per_job: int, submit_lines: Mapping[str, str]
+) -> tuple[Path, int]:
+    """The DAG's path and its number of jobs. The machines must share this file system."""
+    import pycondor
+
+    folder = folder.resolve()
+    for path in (folder, sys.executable):
+        if not _PLAIN_PATH.fullmatch(str(path)):
+            raise InputError(f"HTCondor cannot take the path {path}. Use letters, digits and ./_-.")
+    if any(re.search(r"[\r\n]", key + value) for key, value in submit_lines.items()):
+        raise InputError("a --condor-option must be one line.")
+    for name in ("submit", "logs"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    listing = folder / "jobs.json"
+    lines = {
+        "getenv": _ENVIRONMENT,
+        "transfer_executable": "False",
+        "should_transfer_files": "NO",
+        **submit_lines,
+    }
+    dag = pycondor.Dagman("memory", submit=str(folder))
+    tasks: list[dict] = []
+
+    def add_job(plan: Plan, cpus: int, **task: object) -> pycondor.Job:
+        options = asdict(replace(plan.options, npool=cpus))
+        tasks.append({"path": plan.path, "options": options, **task})
+        return pycondor.Job(
+            f"{'rows' if task else 'write'}_{len(tasks) - 1}",
+            sys.executable,
+            arguments=f"-m bilby_memory_hier.cli.reweight_job {listing} {len(tasks) - 1}",
+            universe="vanilla",
+            request_cpus=cpus,
+            request_memory=f"{1 + cpus} GB",
+            request_disk="100 MB",
+            retry=2 if task else None,
+            extra_lines=[f"{key} = {value}" for key, value in lines.items()],
+            dag=dag,
+            submit=str(folder / "submit"),
+            **dict.fromkeys(("log", "output", "error"), str(folder / "logs")),
+        )
+
+    for plan in plans:
+        writer = add_job(plan, 1)
+        for analysis in plan.pending:
+            if analysis.is_mixed or plan.existing(analysis) is not None:
+                continue
+            count = min(analysis.size, plan.options.max_samples or analysis.size)
+            for start in range(0, count, samples_per_job):
+                rows = [start, start + samples_per_job]
+                writer.add_parent(
+                    add_job(plan, plan.options.npool, label=analysis.label, rows=rows)
+                )
+    content = {"format_version": FORMAT_VERSION, "folder": os.getcwd(), "jobs": tasks}
+    with replacing(listing) as draft:
+        draft.write_text(json.dumps(content, indent=1, default=os.fspath))
+    dag.build(fancyname=False)
+    return Path(dag.submit_file), len(tasks)
+
+
+def read_job(listing: Path, number: int) -> dict:
+    """One job of ``jobs.json``, with the ``folder`` that its paths are relative to."""
+    try:
+        content = json.loads(listing.read_text())
+        if content["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{listing} is in a newer format. Upgrade bilby_memory_hier.")
+        return {"folder": content["folder"], **content["jobs"][number]}
+    except (json.JSONDecodeError, LookupError) as error:
+        raise InputError(f"{listing} has no job {number}. Write the DAG again.") from error

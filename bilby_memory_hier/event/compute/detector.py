@@ -1,0 +1,98 @@
+"""One detector's data, and the inner products that a sample needs from it."""
+
+import copy
+import math
+from typing import Any
+
+import bilby
+import numpy as np
+
+from ...core.errors import InputError
+from ...waveform.settings import Polarizations
+from .calibration import Calibration, Parameters
+
+# The products of waveform h, data d and memory m, in the order that ``products`` gives them.
+HH, HD_REAL, HD_IMAG, MM, MD, MH = range(6)
+PRODUCT_COUNT = 6
+
+
+def empty_interferometer(name: str) -> Any:
+    # bilby evaluates the file that the name points to, so it must not be a path.
+    if name.isalnum():
+        try:
+            return bilby.gw.detector.get_empty_interferometer(name)
+        except ValueError:
+            pass
+    raise InputError(f"bilby knows no detector {name!r}. Pass the run's --data-dump.")
+
+
+class Detector:
+    """A bilby interferometer reduced to its band, with ``<a|b> = 4/T sum conj(a) b / S``.
+
+    S is the PSD itself, never multiplied by the window factor.
+    """
+
+    def __init__(self, interferometer: Any, calibration: Calibration | None):
+        self.name: str = interferometer.name
+        self.calibration = calibration
+        self.start_time = float(interferometer.strain_data.start_time)
+        self.duration = float(interferometer.strain_data.duration)
+        bins = np.flatnonzero(interferometer.frequency_mask)
+        if not len(bins):
+            raise InputError(f"the {self.name} band holds no frequencies. Check its two edges.")
+        self._bins = bins - bins[0]
+        self._band = slice(bins[0], bins[-1] + 1) if self._bins[-1] < len(bins) else bins
+        self.frequencies: np.ndarray = interferometer.frequency_array[bins]
+
+        data = interferometer.frequency_domain_strain[bins]
+        psd = interferometer.power_spectral_density.get_power_spectral_density_array(
+            interferometer.frequency_array
+        )[bins]
+        if not np.isfinite(data).all():
+            raise InputError(f"the {self.name} strain has a gap (NaN) within the segment.")
+        if not (psd > 0).all():
+            where = self.frequencies[np.argmin(psd > 0)]
+            raise InputError(f"the {self.name} PSD is zero, negative or NaN at {where:g} Hz.")
+        if np.isinf(psd).all():
+            raise InputError(f"the {self.name} PSD does not reach the analysed band.")
+        self.whitening: np.ndarray = np.sqrt(4 / (self.duration * psd))
+        self.whitened_data: np.ndarray = data * self.whitening
+        self.window_factor = float(interferometer.strain_data.window_factor)
+
+        self._site = copy.copy(interferometer)
+        self._site.strain_data = self._site.power_spectral_density = None
+        self._site.calibration_model = self._site.meta_data = None
+
+    def whitened(self, parameters: Parameters, *waves: Polarizations) -> list[np.ndarray]:
+        """bilby's ``get_detector_response`` of each wave on the band, times ``whitening``."""
+        ra, dec, psi, time = (parameters[key] for key in ("ra", "dec", "psi", "geocent_time"))
+        antenna_time = time if self._site.reference_time is None else self._site.reference_time
+        plus = self._site.antenna_response(ra, dec, antenna_time, psi, "plus")
+        cross = self._site.antenna_response(ra, dec, antenna_time, psi, "cross")
+        delay = (time - self.start_time) + self._site.time_delay_from_geocenter(ra, dec, time)
+        response = self._time_shift(delay) * self.whitening
+        if self.calibration is not None:
+            response *= self.calibration.factor(parameters)
+        band = self._band
+        return [(plus * w["plus"][band] + cross * w["cross"][band]) * response for w in waves]
+
+    def products(
+        self, parameters: Parameters, waveform: Polarizations, memory: Polarizations | None = None
+    ) -> list[float]:
+        """<h|h>, the complex <h|d>, then <m|m>, <m|d> and <m|h>, which are 0 without memory."""
+        data = self.whitened_data
+        if memory is None:
+            (h,), of_memory = self.whitened(parameters, waveform), [0.0] * 3
+        else:
+            h, m = self.whitened(parameters, waveform, memory)
+            of_memory = [np.vdot(m, other).real for other in (m, data, h)]
+        overlap = np.vdot(h, data)
+        return [np.vdot(h, h).real, overlap.real, overlap.imag, *of_memory]
+
+    def _time_shift(self, delay: float) -> np.ndarray:
+        """``exp(-2 pi i f delay)`` as an outer product, for 2 sqrt(n) exponentials and not n."""
+        side = math.isqrt(self._bins[-1]) + 1
+        steps = (-2j * math.pi * delay / self.duration) * np.arange(side)
+        coarse = np.exp(side * steps - 2j * math.pi * delay * self.frequencies[0])
+        shift = np.multiply.outer(coarse, np.exp(steps)).ravel()
+        return shift[: len(self._bins)] if isinstance(self._band, slice) else shift[self._bins]

@@ -1,0 +1,187 @@
+"""The inner products of every sample, in this process or in a pool."""
+
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from ...core.amplitude import MAX_FAILED_FRACTION
+from ...core.errors import InputError, WaveformFailure
+from ...files.progress import RowLog
+from ...waveform.memory import MemoryWaveform
+from .detector import PRODUCT_COUNT, Detector
+
+_CHUNK_ROWS = 8
+_TASKS_FOR_ANY_POOL = 1024
+
+_worker = threading.local()
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """Maps rows of parameters to rows of each detector's products, then the start error."""
+
+    waveform: MemoryWaveform
+    detectors: Sequence[Detector]
+    names: Sequence[str]
+
+    @property
+    def width(self) -> int:
+        return PRODUCT_COUNT * len(self.detectors) + 1
+
+    def __call__(self, samples: np.ndarray) -> np.ndarray:
+        results = np.full((len(samples), self.width), np.nan)
+        for index in np.flatnonzero(np.isfinite(samples).all(axis=1)):
+            try:
+                results[index] = self._one(samples[index])
+            except WaveformFailure:
+                continue
+        results[~np.isfinite(results).all(axis=1)] = np.nan
+        return results
+
+    def why_failed(self, sample: np.ndarray) -> str:
+        if not np.isfinite(sample).all():
+            return f"its {self.names[int(np.argmin(np.isfinite(sample)))]} is not a number"
+        try:
+            self._one(sample)
+        except WaveformFailure as failure:
+            return str(failure).rstrip(".")
+        return "its waveform is not finite"
+
+    def _one(self, sample: np.ndarray) -> list[float]:
+        parameters = dict(zip(self.names, sample.tolist(), strict=True))
+        wave = self.waveform.signal(parameters)
+        products = [d.products(parameters, wave.oscillatory, wave.memory) for d in self.detectors]
+        return [*(value for row in products for value in row), wave.start_error]
+
+
+def split_results(results: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The products, shaped (sample, detector, product), and the start errors."""
+    return results[:, :-1].reshape(len(results), -1, PRODUCT_COUNT), results[:, -1]
+
+
+def evaluate(
+    evaluator: Evaluator,
+    samples: np.ndarray,
+    *,
+    npool: int = 1,
+    pool: Any = None,
+    title: str | None = None,
+    log: RowLog | None = None,
+    share: slice = slice(None),
+) -> np.ndarray:
+    """The evaluator's results, NaN for a failed sample. With a ``title``, progress is shown.
+
+    Rows already in the ``log`` are not computed again, nor are those outside ``share``.
+    """
+    results = np.full((len(samples), evaluator.width), np.nan)
+    wanted = np.arange(len(samples))[share]
+    known = np.empty(0, dtype=int)
+    if log is not None:
+        known, values = log.read()
+        results[known] = values
+    todo = np.setdiff1d(wanted, known)
+    failed = np.unique(known[np.isnan(results[known, 0])]).tolist()
+    size = _CHUNK_ROWS if pool is None else max(_CHUNK_ROWS, len(todo) // _TASKS_FOR_ANY_POOL)
+    # The first row is a chunk of its own, computed here: workers then start with warm caches.
+    chunks = np.split(todo, range(1, len(todo), size)) if len(todo) else []
+    with (
+        threadpool_limits(1),
+        closing(_map(evaluator, samples, chunks, npool, pool)) as computed,
+        tqdm(
+            desc=title,
+            total=len(wanted),
+            initial=len(wanted) - len(todo),
+            unit="sample",
+            disable=title is None,
+            mininterval=0.2 if sys.stderr.isatty() else 30,
+            maxinterval=60,
+        ) as bar,
+    ):
+        for rows, values in zip(chunks, computed, strict=True):
+            results[rows] = values
+            if log is not None:
+                log.append(rows, values)
+            bar.update(len(rows))
+            failed += rows[np.isnan(values[:, 0])].tolist()
+            if len(failed) > MAX_FAILED_FRACTION * len(samples):
+                break
+    if len(failed) > MAX_FAILED_FRACTION * len(samples):
+        if log is not None:
+            log.discard()
+        raise InputError(
+            f"the waveform failed for at least {len(failed)} of {len(samples)} samples, more than "
+            f"{MAX_FAILED_FRACTION:.0%}. At sample {failed[0]}: "
+            f"{evaluator.why_failed(samples[failed[0]])}."
+        )
+    return results
+
+
+def _map(
+    evaluator: Evaluator, samples: np.ndarray, chunks: list[np.ndarray], npool: int, pool: Any
+) -> Any:
+    blocks = (samples[rows] for rows in chunks)
+    if len(chunks) < 3 or (pool is None and npool == 1):
+        yield from map(evaluator, blocks)
+        return
+    yield evaluator(next(blocks))
+    if pool is None:
+        yield from _in_processes(evaluator, blocks, min(npool, len(chunks) - 1))
+    else:
+        pickled = pickle.dumps(evaluator)
+        yield from pool.map(_evaluate_pickled, [(pickled, block) for block in blocks])
+
+
+def _in_processes(
+    evaluator: Evaluator, blocks: Iterator[np.ndarray], npool: int
+) -> Iterator[np.ndarray]:
+    # Forking spares each worker the seconds that bilby and lal take to import.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    executor = ProcessPoolExecutor(npool, context, _start_worker, (evaluator,))
+    try:
+        yield from executor.map(_evaluate_in_worker, blocks)
+    except BrokenProcessPool as error:
+        raise InputError(
+            "a worker process died, perhaps for lack of memory. Run again with a smaller --npool."
+        ) from error
+    finally:
+        executor.shutdown(cancel_futures=True)
+
+
+def _start_worker(evaluator: Evaluator) -> None:
+    _worker.evaluator = evaluator
+    threadpool_limits(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    """A worker that outlived a killed parent would keep the file's lock."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
+
+
+def _evaluate_in_worker(samples: np.ndarray) -> np.ndarray:
+    return _worker.evaluator(samples)
+
+
+def _evaluate_pickled(task: tuple[bytes, np.ndarray]) -> np.ndarray:
+    """Each worker, process or thread, unpickles a copy of its own, once."""
+    pickled, samples = task
+    if getattr(_worker, "pickled", None) != pickled:
+        _worker.evaluator, _worker.pickled = pickle.loads(pickled), pickled
+    return _worker.evaluator(samples)

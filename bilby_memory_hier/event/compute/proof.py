@@ -1,0 +1,218 @@
+"""Compare a likelihood with the SNRs, or the log likelihoods, that a run stored.
+
+mu / sigma is the residual's projection on the unit memory. The matched-filter SNR is the
+data's projection on the unit waveform, so an error in the strain moves the two about equally.
+An error in proportion to the signal reaches mu / sigma only through the small overlap of
+memory and waveform, and a fractional error in the optimal SNR is the same fraction of sigma.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from .detector import HD_IMAG, HD_REAL, HH, MD, MH, MM, Detector
+from .samples import Posterior
+
+OPTIMAL_TOLERANCE = 0.005
+MATCHED_TOLERANCE = 0.03
+MATCHED_TOLERANCE_PER_SNR = 0.003
+# Relative binning, multibanding and ROQ store SNRs that are themselves approximate.
+APPROXIMATE_ALLOWANCE = 5
+MAX_MISSED_FRACTION = 0.01
+
+OPTIMAL, MATCHED, LOG_LIKELIHOOD = "optimal SNR", "matched-filter SNR", "log likelihood"
+
+
+class Window(Enum):
+    """What a run did with the window factor b, the mean square of its Tukey window."""
+
+    NOT_APPLIED = "not applied"
+    ON_PSD = "PSD multiplied by it, as in bilby up to 2.5"
+    ON_STRAIN = "strain divided by its root, as in LALInference"
+
+
+def score_and_precision_of(
+    products: np.ndarray, detectors: Sequence[Detector], window: Window
+) -> tuple[np.ndarray, np.ndarray]:
+    """``<m|d - h>`` and ``<m|m>`` over the network, in the right normalisation.
+
+    A run that inflated the strain by 1 / sqrt(b) fitted signals too loud by as much.
+    """
+    gain = np.array([d.window_factor if window is Window.ON_STRAIN else 1 for d in detectors])
+    score = np.sqrt(gain) * products[..., MD] - gain * products[..., MH]
+    return score.sum(axis=1), (gain * products[..., MM]).sum(axis=1)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    detector: str
+    quantity: str
+    rebuilt: np.ndarray
+    stored: np.ndarray
+    tolerance: np.ndarray
+
+    @property
+    def excess(self) -> np.ndarray:
+        """Each row's error in tolerances; NaN where either value is missing."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return np.abs(self.rebuilt - self.stored) / self.tolerance
+
+    @property
+    def typical_excess(self) -> float:
+        excess = self.excess[~np.isnan(self.excess)]
+        return float(np.median(excess)) if len(excess) else 0.0
+
+
+@dataclass(frozen=True)
+class Proof:
+    window: Window
+    comparisons: list[Comparison]
+
+    @property
+    def misfit(self) -> float:
+        """The mean log error, which favours settings that get any one detector exactly right."""
+        logs = [np.log(c.typical_excess + 1e-3) for c in self.comparisons]
+        return float(np.mean(logs)) if logs else 0.0
+
+    @property
+    def is_exact(self) -> bool:
+        return all(c.typical_excess < 0.01 for c in self.comparisons)
+
+    def counts(self) -> tuple[int, int]:
+        """The numbers of rows compared, and of rows that miss."""
+        if not self.comparisons:
+            return 0, 0
+        excess = np.array([c.excess for c in self.comparisons])
+        return int((~np.isnan(excess)).any(axis=0).sum()), int((excess > 1).any(axis=0).sum())
+
+    def holds(self, missed_fraction: float = MAX_MISSED_FRACTION) -> bool:
+        compared, missed = self.counts()
+        return compared > 0 and missed <= missed_fraction * compared
+
+    def failures(self) -> list[Comparison]:
+        """For each detector that misses, the first quantity to: the optimal SNR, if it does."""
+        misses = [int((c.excess > 1).sum()) for c in self.comparisons]
+        first: dict[str, Comparison] = {}
+        for comparison, count in zip(self.comparisons, misses, strict=True):
+            if count > max(misses) / 4:
+                first.setdefault(comparison.detector, comparison)
+        return list(first.values())
+
+    def record(self) -> dict[str, Any]:
+        compared, missed = self.counts()
+        errors = {
+            f"{c.detector} {c.quantity}": float(np.nanmax(np.abs(c.rebuilt - c.stored), initial=0))
+            for c in self.comparisons
+        }
+        return {
+            "proven": self.holds(),
+            "rows_compared": compared,
+            "rows_missed": missed,
+            "largest_errors": errors,
+            "window_factor": self.window.value,
+        }
+
+
+class StoredValues:
+    """The stored values that can test both the PSD and the strain of every detector."""
+
+    def __init__(
+        self,
+        posterior: Posterior,
+        detectors: Sequence[str],
+        is_marginalized: bool,
+        is_approximate: bool,
+        windows: Sequence[Window] = (Window.NOT_APPLIED, Window.ON_PSD),
+    ):
+        self._windows = windows
+        self._allowance = APPROXIMATE_ALLOWANCE if is_approximate else 1
+        snrs = [_stored_snrs(posterior, name) for name in detectors]
+        self._snrs = [pair for pair in snrs if pair is not None]
+        self._log_likelihood = None
+        if len(self._snrs) < len(detectors):
+            self._snrs = []
+            if not is_marginalized:
+                self._log_likelihood = _usable(posterior, "log_likelihood")
+
+    def __bool__(self) -> bool:
+        return bool(self._snrs) or self._log_likelihood is not None
+
+    def prove(
+        self, products: np.ndarray, detectors: Sequence[Detector], rows: Any = slice(None)
+    ) -> Proof:
+        """The comparison under the window convention that fits. A tie goes to the right one."""
+        right, *others = (
+            Proof(window, self._compare(products, detectors, rows, window))
+            for window in self._windows
+        )
+        best = min(others, key=lambda proof: proof.misfit)
+        nearly_holds = any(c.typical_excess < 1 for c in best.comparisons)
+        return best if nearly_holds and best.misfit < right.misfit - 0.1 else right
+
+    def _compare(
+        self, products: np.ndarray, detectors: Sequence[Detector], rows: Any, window: Window
+    ) -> list[Comparison]:
+        factor = np.array([detector.window_factor for detector in detectors])
+        psd_scale = factor if window is Window.ON_PSD else 1
+        data_scale = factor**-0.5 if window is Window.ON_STRAIN else 1
+        power = products[..., HH] / psd_scale
+        overlap = (products[..., HD_REAL] + 1j * products[..., HD_IMAG]) * data_scale / psd_scale
+        if self._log_likelihood is not None:
+            ratio, stored = (overlap.real - power / 2).sum(axis=1), self._log_likelihood[rows]
+            noise = np.array([np.vdot(d.whitened_data, d.whitened_data).real for d in detectors])
+            # The column is the ratio to noise or, with use_ratio=False, the likelihood itself.
+            full = ratio - np.sum(noise * data_scale**2 / psd_scale) / 2
+            rebuilt = min(ratio, full, key=lambda values: np.nansum(np.abs(values - stored)))
+            tolerance = self._allowance * MATCHED_TOLERANCE * np.sqrt(power.sum(axis=1))
+            return [Comparison("network", LOG_LIKELIHOOD, rebuilt, stored, tolerance)]
+        comparisons = []
+        for index, (all_optimal, all_matched) in enumerate(self._snrs):
+            name, optimal = detectors[index].name, np.sqrt(power[:, index])
+            with np.errstate(invalid="ignore", divide="ignore"):
+                matched = overlap[:, index] / optimal
+            matched = matched if np.iscomplexobj(all_matched) else matched.real
+            loose = self._allowance * OPTIMAL_TOLERANCE * optimal
+            comparisons.append(Comparison(name, OPTIMAL, optimal, all_optimal[rows], loose))
+            loose = self._allowance * (MATCHED_TOLERANCE + MATCHED_TOLERANCE_PER_SNR * optimal)
+            comparisons.append(Comparison(name, MATCHED, matched, all_matched[rows], loose))
+        return comparisons
+
+
+def _usable(posterior: Posterior, column: str, dtype: type = float) -> np.ndarray | None:
+    values = posterior.numbers([column], dtype).get(column)
+    return values if values is not None and np.isfinite(values).any() else None
+
+
+def _stored_snrs(posterior: Posterior, detector: str) -> tuple[np.ndarray, np.ndarray] | None:
+    """The optimal SNR and the matched-filter SNR, which is real if that is all the file has."""
+    optimal = _usable(posterior, f"{detector}_optimal_snr")
+    stem = f"{detector}_matched_filter"
+    matched = _usable(posterior, f"{stem}_snr", complex)
+    if matched is not None and not np.nan_to_num(matched.imag).any():
+        matched = matched.real
+    if matched is None or not np.iscomplexobj(matched):
+        angle = _usable(posterior, f"{stem}_snr_angle")
+        for column in (f"{stem}_snr_abs", f"{stem}_abs_snr"):
+            if angle is not None and (modulus := _usable(posterior, column)) is not None:
+                matched = modulus * np.exp(1j * angle)
+    return None if optimal is None or matched is None else (optimal, matched)
+
+
+def describe(comparison: Comparison) -> str:
+    """What misses, with the numbers of a typical row that does, and what that points to."""
+    excess = np.nan_to_num(comparison.excess)
+    missed = np.flatnonzero(excess > 1)
+    row = missed[np.argsort(excess[missed])[len(missed) // 2]]
+    cause = {
+        OPTIMAL: "So the PSD looks wrong, or else the band, the calibration or the waveform.",
+        MATCHED: "The optimal SNR agrees, so the strain differs.",
+        LOG_LIKELIHOOD: "So the strain or the PSD of some detector differs.",
+    }
+    return (
+        f"the rebuilt {comparison.detector} {comparison.quantity} is {comparison.rebuilt[row]:.2f} "
+        f"where the file has {comparison.stored[row]:.2f} ({len(missed)} of {len(excess)} samples "
+        f"miss). {cause[comparison.quantity]}"
+    )

@@ -1,0 +1,1 @@
+"""From a result file to the likelihood that made it."""

@@ -1,0 +1,168 @@
+"""Rebuild an analysis' likelihood from its file, and prove it."""
+
+import re
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...core.errors import InputError, WaveformFailure
+from ...files.progress import RowLog
+from ...files.results.add_columns import Addition
+from ...files.results.analysis import Analysis
+from ...waveform.memory import MemoryWaveform
+from ..compute.evaluate import evaluate, split_results
+from ..compute.likelihood import PlainLikelihood, check_posterior, parameter_names
+from ..compute.proof import LOG_LIKELIHOOD, MATCHED, Proof, StoredValues, Window, describe
+from ..compute.samples import Posterior, check_drawn_back, sample_parameters
+from ..options import Options
+from .config import is_lalinference
+from .data import EventData, Guesses
+from .generator import rebuild_generator
+from .settings import RunSettings, read_settings
+from .sources import Sources
+
+# The probe's few rows cannot resolve the 1% that the whole posterior is held to.
+_PROBE_MISSED_FRACTION = 0.25
+_MISFIT_GAIN = 0.3
+
+_RELEASE = "PhenomXHMReleaseVersion"
+_HAS_RELEASES = re.compile(r"IMRPhenomX(P?HM|O4a)")
+_GO_ON = "To go on without a proof, pass --allow-unproven."
+
+
+def _check_model(settings: RunSettings) -> None:
+    """Refuse a model, or arguments, that cannot be used, before any data are fetched."""
+    try:
+        MemoryWaveform(rebuild_generator(settings, {}))
+    except InputError:
+        raise
+    except (TypeError, ValueError, OverflowError, WaveformFailure) as error:
+        raise InputError(
+            f"its waveform arguments cannot be used ({error}): {settings.waveform_arguments}."
+        ) from error
+
+
+class Rebuild:
+    """The likelihood of one analysis, for all of its samples or for ``rows``.
+
+    Making one proves it on a few samples, so that a wrong input stops before the long run.
+    """
+
+    def __init__(self, analysis: Analysis, rows: np.ndarray | None, options: Options):
+        count = analysis.size if rows is None else len(rows)
+        self._analysis, self._rows, self._options = analysis, rows, options
+        self._posterior = posterior = Posterior(analysis.columns, partial(analysis.read, rows=rows))
+        check_posterior(posterior, count)
+        self._settings = settings = read_settings(analysis, options)
+        placeholders = {"time": settings.start_time, "phase": 0.0}
+        check_drawn_back(
+            posterior, {name: placeholders.get(name) for name in settings.marginalized}
+        )
+        windows = list(Window) if is_lalinference(analysis) else [Window.NOT_APPLIED, Window.ON_PSD]
+        self._stored = StoredValues(
+            posterior,
+            settings.detectors,
+            bool(settings.marginalized),
+            settings.is_approximate,
+            windows,
+        )
+        if not self._stored and not options.allow_unproven:
+            raise InputError(
+                "there is nothing to prove a rebuilt likelihood against: it lacks the optimal and "
+                "matched-filter SNR columns, and has no unmarginalised log_likelihood. " + _GO_ON
+            )
+        if "waveform_approximant" not in settings.waveform_arguments and analysis.label:
+            raise InputError(
+                "it does not name its model. Pass --waveform-argument waveform_approximant=NAME."
+            )
+        _check_model(settings)
+        self._sources = Sources(analysis, settings, options)
+        self._data = EventData(self._sources, settings, options, posterior)
+        self._samples: Any = None
+        self._waveforms: dict[Any, dict[int, Any]] = {}
+        self._guesses, self._likelihood, proof = self._best_guesses()
+        if proof.counts()[0]:
+            self._require(proof, _PROBE_MISSED_FRACTION)
+
+    def _best_guesses(self) -> tuple[Guesses, PlainLikelihood, Proof]:
+        """Try each unrecorded setting's other values in turn, until the rebuild is exact."""
+        alternatives = dict(self._data.alternatives)
+        arguments = self._settings.waveform_arguments
+        if _RELEASE not in arguments and _HAS_RELEASES.match(
+            str(arguments.get("waveform_approximant"))
+        ):
+            # LAL's default changed after the third observing run, and no run records a default.
+            alternatives = {_RELEASE: [None, 122019], **alternatives}
+        guesses = {name: values[0] for name, values in alternatives.items()}
+        likelihood, proof = self._probe(guesses)
+        trials = [(name, value) for name, values in alternatives.items() for value in values[1:]]
+        # One setting's gain can be hidden by another's error, hence the second pass.
+        for name, value in trials * min(len(trials), 2):
+            if proof.is_exact:
+                break
+            other, its_proof = self._probe(guesses | {name: value})
+            if its_proof.counts()[0] and its_proof.misfit < proof.misfit - _MISFIT_GAIN:
+                guesses, likelihood, proof = guesses | {name: value}, other, its_proof
+        return guesses, likelihood, proof
+
+    def _probe(self, guesses: Guesses) -> tuple[PlainLikelihood, Proof]:
+        settings, release = self._settings, guesses.get(_RELEASE)
+        generator = rebuild_generator(settings, {_RELEASE: release} if release else {})
+        detectors = self._data.detectors(guesses)
+        if self._samples is None:
+            names = parameter_names(generator, detectors)
+            frames = (settings.reference_frame, settings.time_reference)
+            self._samples = sample_parameters(self._posterior, names, *frames)
+        likelihood = PlainLikelihood(generator, detectors, self._samples)
+        return likelihood, likelihood.probe(self._stored, self._waveforms.setdefault(release, {}))
+
+    def _require(self, proof: Proof, *missed_fraction: float) -> None:
+        if proof.holds(*missed_fraction) or self._options.allow_unproven:
+            return
+        sentences = []
+        for failure in proof.failures():
+            sentences.append(describe(failure))
+            if failure.quantity == LOG_LIKELIHOOD:
+                continue
+            kind = "strain" if failure.quantity == MATCHED else "psd"
+            sentences.append(f"It came from {self._sources.used[failure.detector][kind]}.")
+            if failure.quantity == MATCHED:
+                sentences.append(self._sources.advice(failure.detector))
+        text = " ".join(sentences).replace(". the rebuilt", ". The rebuilt")
+        raise InputError(f"{text or 'no sample has stored values to compare with.'} {_GO_ON}")
+
+    def log(self, folder: Path, writer: str = "main") -> RowLog:
+        key, width = self._likelihood.key(), self._likelihood.evaluator.width
+        return RowLog(folder, self._analysis.label, key, width, writer)
+
+    def evaluate(self, log: RowLog, share: slice = slice(None)) -> np.ndarray:
+        analysis, options = self._analysis, self._options
+        return evaluate(
+            self._likelihood.evaluator,
+            self._likelihood.samples,
+            npool=options.npool,
+            title=(analysis.label or analysis.path.name) if options.progress else None,
+            log=log,
+            share=share,
+        )
+
+    def finish(self, results: np.ndarray) -> Addition:
+        """The columns and their record, once the rebuild is proven on every sample."""
+        proof = self._stored.prove(split_results(results)[0], self._likelihood.detectors)
+        self._require(proof)
+        columns, record = self._likelihood.finish(results, proof, sources=self._sources.used)
+        record["settings"].update(
+            roll_off=self._guesses.get("roll_off", self._settings.roll_off),
+            guessed={name: value for name, value in self._guesses.items() if value is not None},
+            marginalized=self._settings.marginalized,
+            allow_unproven=self._options.allow_unproven,
+            calibration_missing=bool(self._settings.config["calibration_model"])
+            and not any(detector.calibration for detector in self._likelihood.detectors),
+        )
+        if self._rows is not None:
+            record["settings"].update(
+                max_samples=self._options.max_samples, seed=self._options.seed
+            )
+        return Addition(columns, record, self._rows)

@@ -1,0 +1,179 @@
+"""What a result file says of the likelihood that made it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ...core.errors import InputError
+from ...files.results.analysis import Analysis
+from ...files.results.pesummary import SummaryLabel
+from ...files.stored import as_mapping
+from ..options import Options
+from .config import Config, as_number, as_value, later_changes, read_config
+
+MARGINALIZATIONS = ("time", "phase", "distance", "calibration")
+APPROXIMATE_LIKELIHOOD = re.compile(r"(?i:roq|relative|multiband|frequency_sequence)|\bMB")
+MAX_SEGMENT_SAMPLES = 1 << 24
+
+_PN_ORDERS = ("pn_spin_order", "pn_tidal_order", "pn_phase_order", "pn_amplitude_order")
+_POST_TRIGGER_DURATION = 2.0
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """A band edge, or the roll-off, that the file does not record is missing or None."""
+
+    detectors: list[str]
+    duration: float
+    sampling_frequency: float
+    start_time: float
+    minimum_frequency: dict[str, float]
+    maximum_frequency: dict[str, float]
+    roll_off: float | None
+    channels: dict[str, str]
+    source_model: str
+    generator_class: str
+    generator_flags: dict[str, Any]
+    waveform_arguments: dict[str, Any]
+    reference_frame: str
+    time_reference: str
+    marginalized: list[str]
+    is_approximate: bool
+    config: Config
+
+
+def read_settings(analysis: Analysis, options: Options) -> RunSettings:
+    """Options come first, then bilby's record of the likelihood, then the configuration."""
+    config, likelihood = read_config(analysis), analysis.likelihood
+    digest = analysis.summary if isinstance(analysis, SummaryLabel) else {}
+
+    def recorded(key: str, config_key: str | None = None) -> Any:
+        values = (Config(likelihood)[key], config[config_key or key], Config(digest)[key])
+        return next((value for value in values if value is not None), None)
+
+    duration, rate = recorded("duration"), recorded("sampling_frequency")
+    if duration is None or rate is None:
+        raise InputError(
+            "it records neither a likelihood nor a configuration, so the segment is unknown. "
+            "Build the likelihood yourself and call add_memory."
+        )
+    duration, rate = as_number(duration, "duration"), as_number(rate, "sampling_frequency")
+    if duration <= 0 or not 0 < duration * rate <= MAX_SEGMENT_SAMPLES:
+        raise InputError(
+            f"its segment of {duration:g} s at {rate:g} Hz must have between 1 and "
+            f"{MAX_SEGMENT_SAMPLES:,} samples."
+        )
+    if recorded("time_domain_source_model") and not recorded("frequency_domain_source_model"):
+        raise InputError("it used a time-domain source model, which is not supported.")
+
+    detectors = _detectors(analysis, config, digest)
+    minimum = config.frequencies("minimum_frequency", detectors)
+    maximum = config.frequencies("maximum_frequency", detectors)
+    source = str(recorded("frequency_domain_source_model") or "lal_binary_black_hole")
+    flags = as_mapping(likelihood.get("waveform_generator_meta_data"))
+    channels = {**config.mapping("channel_dict"), **options.channel}
+    return RunSettings(
+        detectors=detectors,
+        duration=duration,
+        sampling_frequency=rate,
+        start_time=_start_time(analysis, recorded("start_time"), config, duration),
+        minimum_frequency=_band_edge(minimum, options.minimum_frequency, detectors),
+        maximum_frequency=_band_edge(maximum, options.maximum_frequency, detectors),
+        roll_off=config.number("tukey_roll_off") if options.roll_off is None else options.roll_off,
+        channels={
+            name: f"{name}:{str(channel).removeprefix(f'{name}:')}"
+            for name, channel in channels.items()
+        },
+        source_model=source,
+        generator_class=str(recorded("waveform_generator_class", "waveform_generator") or ""),
+        generator_flags=flags or config.mapping("waveform_generator_constructor_dict"),
+        waveform_arguments=_waveform_arguments(analysis, config, digest, detectors, options),
+        reference_frame=str(recorded("reference_frame") or "sky"),
+        time_reference=str(recorded("time_reference") or "geocent"),
+        marginalized=[name for name in MARGINALIZATIONS if recorded(f"{name}_marginalization")],
+        is_approximate=bool(APPROXIMATE_LIKELIHOOD.search(f"{source} {config['likelihood_type']}")),
+        config=config,
+    )
+
+
+def _detectors(analysis: Analysis, config: Config, digest: dict[str, Any]) -> list[str]:
+    """The detectors analysed. The configuration, like the PSDs, may list more."""
+    matches = (re.fullmatch(r"([A-Z]\w*)_optimal_snr", column) for column in analysis.columns)
+    names = (
+        list(as_mapping(analysis.likelihood.get("interferometers")))
+        or [match[1] for match in matches if match]
+        or Config(digest).names("IFOs")
+        or [name.upper() for name in config.names("detectors")]
+    )
+    if not names:
+        raise InputError("it does not say which detectors were analysed.")
+    return sorted(names)
+
+
+def _start_time(analysis: Analysis, recorded: Any, config: Config, duration: float) -> float:
+    if recorded is not None:
+        return as_number(recorded, "start_time")
+    text = str(config["trigger_time"])
+    trigger = float(text) if re.fullmatch(r"[\d.]+", text) else analysis.trigger_time
+    if trigger is None:
+        raise InputError("it records no trigger time, and has no column geocent_time.")
+    after = config.number("post_trigger_duration")
+    return trigger + (_POST_TRIGGER_DURATION if after is None else after) - duration
+
+
+def _band_edge(
+    recorded: dict[str, float], given: float | Mapping[str, float] | None, detectors: list[str]
+) -> dict[str, float]:
+    if given is not None:
+        recorded = recorded | dict(
+            given if isinstance(given, Mapping) else dict.fromkeys(detectors, given)
+        )
+    return {name: recorded[name] for name in detectors if name in recorded}
+
+
+def _configured_arguments(config: Config, detectors: list[str]) -> dict[str, Any]:
+    """The waveform's arguments as bilby_pipe derives them. It gets the widest band, even 0."""
+    arguments = {
+        "waveform_approximant": config["waveform_approximant"],
+        "reference_frequency": config.number("reference_frequency"),
+        "minimum_frequency": min(
+            config.frequencies("minimum_frequency", detectors).values(), default=None
+        ),
+        "maximum_frequency": max(
+            config.frequencies("maximum_frequency", detectors).values(), default=None
+        ),
+        "mode_array": config.modes("mode_array"),
+        **{key: config[key] for key in _PN_ORDERS},
+        **config.mapping("waveform_arguments_dict"),
+    }
+    return {key: value for key, value in arguments.items() if value is not None}
+
+
+def _waveform_arguments(
+    analysis: Analysis,
+    config: Config,
+    digest: dict[str, Any],
+    detectors: list[str],
+    options: Options,
+) -> dict[str, Any]:
+    recorded = as_mapping(analysis.likelihood.get("waveform_arguments"))
+    configured = _configured_arguments(config, detectors)
+    if recorded:
+        changed = _configured_arguments(Config(later_changes(analysis)), detectors)
+        arguments = configured | recorded | changed
+    else:
+        arguments = as_mapping(digest.get("approximant_flags")) | configured
+        for key, name in (("f_ref", "reference_frequency"), ("f_low", "minimum_frequency")):
+            if key in digest:
+                arguments.setdefault(name, digest[key])
+    if analysis.approximant:
+        arguments.setdefault("waveform_approximant", analysis.approximant)
+    arguments |= options.waveform_arguments
+    arguments = {key: as_value(value) for key, value in arguments.items()}
+    for key in set(_PN_ORDERS) & set(arguments):
+        arguments[key] = round(as_number(arguments[key], key))
+    if "mode_array" in arguments:
+        # The modes may be stored as numbers, as text, or as text for each pair.
+        arguments["mode_array"] = Config(arguments).modes("mode_array")
+    return arguments

@@ -1,0 +1,155 @@
+"""Where a run's strain, PSDs and calibration curves come from."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import bilby
+import numpy as np
+
+from ...core.errors import InputError
+from ...files.detector.open_data import open_strain_file
+from ...files.detector.psd import checked_psd, read_psd
+from ...files.detector.strain import Strain, is_glitch_subtracted, read_strain
+from ...files.results.analysis import Analysis
+from ...files.stored import as_mapping
+from ..options import Options
+from .config import as_number
+from .dumped import dumped_interferometers
+from .locate import given_strain_files, locate
+from .settings import RunSettings
+
+_NOISE_CURVES = Path(bilby.gw.detector.__file__).with_name("noise_curves")
+_OPEN_RATES = (4096, 16384)
+
+
+class Sources:
+    """An option is used if given, and then nothing else. Next the dump, then recorded files.
+
+    ``used`` says, by detector, what was read.
+    """
+
+    def __init__(self, analysis: Analysis, settings: RunSettings, options: Options):
+        self._analysis, self._settings, self._options = analysis, settings, options
+        self.used: dict[str, dict[str, str]] = {name: {} for name in settings.detectors}
+        for option, given in (("strain", options.strain), ("psd", options.psd)):
+            if given and (missing := [name for name in settings.detectors if name not in given]):
+                raise InputError(
+                    f"the run used {', '.join(settings.detectors)}, and --{option} gives no "
+                    f"{option if option == 'strain' else 'PSD'} for {', '.join(missing)}. "
+                    f"Add {missing[0]}=PATH."
+                )
+
+    @cached_property
+    def dump_path(self) -> Path | None:
+        if self._options.data_dump is not None:
+            path = Path(self._options.data_dump).expanduser()
+            if not path.is_file():
+                raise InputError(f"the data dump {path} does not exist.")
+            return path
+        return next(iter(locate(self._analysis.meta("data_dump"), self._analysis.path)), None)
+
+    @cached_property
+    def dumped(self) -> dict[str, Any]:
+        """The dump's interferometers; empty if there is no dump."""
+        if self.dump_path is None:
+            return {}
+        return dumped_interferometers(self.dump_path, self._settings.detectors)
+
+    @cached_property
+    def injection(self) -> dict[str, Any]:
+        """The parameters of the signal that was added to the data, if one was."""
+        recorded = as_mapping(self._analysis.likelihood.get("interferometers"))
+        found = [as_mapping(entry).get("parameters") for entry in recorded.values()]
+        found.append(self._analysis.meta("injection_parameters"))
+        return next(filter(None, map(as_mapping, found)), {})
+
+    def psd(self, name: str) -> np.ndarray | None:
+        """The (frequency, PSD) table; None if the run had none but its own default or estimate."""
+        used = self.used[name]
+        if self._options.psd:
+            path = Path(self._options.psd[name]).expanduser()
+            used["psd"] = str(path)
+            return read_psd(path)
+        if (stored := self._analysis.psd(name)) is not None:
+            used["psd"] = "the file"
+            return checked_psd(stored[:, :2], f"its {name} PSD")
+        if self.dumped:
+            used["psd"] = str(self.dump_path)
+            psd = self.dumped[name].power_spectral_density
+            return np.column_stack([psd.frequency_array, psd.psd_array])
+        recorded = self._settings.config.mapping("psd_dict").get(name)
+        if recorded in (None, "None"):
+            return None
+        built_in = _NOISE_CURVES / Path(str(recorded)).name
+        found = locate(recorded, self._analysis.path) or [built_in] * built_in.is_file()
+        if not found:
+            raise InputError(
+                f"the {name} PSD file {recorded} is not in the result's folder or any above it. "
+                f"Pass --psd {name}=PATH."
+            )
+        used["psd"] = str(found[0])
+        return read_psd(found[0])
+
+    def strain(self, name: str, start: float, duration: float) -> Strain:
+        """Raw strain around the span, with any time slide taken out of its times."""
+        config, channel = self._settings.config, self._settings.channels.get(name)
+        if config["timeslide_file"] and not config["timeslide_dict"]:
+            raise InputError("its time slides came from a timeslide-file. Pass its --data-dump.")
+        slide = as_number(config.mapping("timeslide_dict").get(name, 0), "timeslide_dict")
+        span = (start + slide, start + slide + duration)
+        if self._options.strain:
+            paths = given_strain_files(self._options.strain[name], name)
+        else:
+            recorded = config.mapping("data_dict").get(name)
+            paths = locate(recorded, self._analysis.path) or [self._open_file(name, span, recorded)]
+        self.used[name]["strain"] = ", ".join(map(str, paths[:3])) + ", ..." * (len(paths) > 3)
+        strain = read_strain(paths, name, span, channel, name in self._options.channel)
+        return Strain(strain.values, strain.start - slide, strain.rate)
+
+    def _open_file(self, name: str, span: tuple[float, float], recorded: Any) -> Path:
+        settings = self._settings
+        if is_glitch_subtracted(settings.channels.get(name)):
+            raise InputError(
+                f"the open {name} strain is not what was analysed. {self.advice(name)}"
+            )
+        rate = _OPEN_RATES[settings.sampling_frequency > _OPEN_RATES[0]]
+        rate = settings.config.mapping("fetch_open_data_kwargs").get("sample_rate", rate)
+        try:
+            return open_strain_file(name, span, int(as_number(rate, "sample_rate")))
+        except InputError as error:
+            if recorded is None:
+                raise
+            raise InputError(
+                f"the {name} strain file {recorded} is not in the result's folder or any above "
+                f"it, and there is {error}"
+            ) from error
+
+    def advice(self, name: str) -> str:
+        """How to get the strain that the run used."""
+        channel = self._settings.channels.get(name)
+        if is_glitch_subtracted(channel):
+            return (
+                f"This run used the glitch-subtracted channel {channel}, which is released apart "
+                f"from the open strain. Pass its frame with --strain {name}=FILE.gwf."
+            )
+        if self.injection and not self._settings.config["detectors"]:
+            return "Simulated noise is not in a result: pass the interferometers with --data-dump."
+        used = f"This run used channel {channel}; pass it" if channel else "Pass the run's own"
+        return f"{used} with --strain {name}=FILE."
+
+    def curves_file(self, name: str) -> Path:
+        given: Mapping[str, Any] = self._options.calibration
+        if given:
+            found = [Path(given[name]).expanduser()] if name in given else []
+        else:
+            recorded = self._settings.config.mapping("calibration_lookup_table")
+            found = locate(recorded.get(name, f"{name}_calibration_file.h5"), self._analysis.path)
+        if not found:
+            raise InputError(
+                f"its calibration is only recalib_index, which needs the file of {name} response "
+                f"curves that the run used. Pass --calibration {name}=PATH."
+            )
+        self.used[name]["calibration"] = str(found[0])
+        return found[0]

@@ -1,0 +1,1 @@
+"""A detector's data on disk: strain, PSDs and pickled interferometers."""

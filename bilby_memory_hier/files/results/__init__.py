@@ -1,0 +1,1 @@
+"""bilby results and PESummary files: read them, and add columns to them."""

@@ -1,0 +1,177 @@
+"""Write a result file again with columns added, and nothing else changed."""
+
+import gzip
+import json
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from io import BufferedIOBase
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import h5py
+import numpy as np
+
+from ...core.errors import InputError
+from ..atomic import replacing
+from ..stored import open_hdf5
+from .analysis import RECORD_KEY, Analysis
+from .bilby_result import POSTERIOR, JsonResult
+from .json_index import is_gzip, open_json, read_span
+from .pesummary import TABLE, SummaryLabel
+
+_COPY_BYTES = 1 << 22
+
+
+@dataclass(frozen=True)
+class Addition:
+    """New columns for one analysis. With ``rows``, only those samples are kept."""
+
+    columns: dict[str, np.ndarray]
+    record: dict[str, Any] | None
+    rows: np.ndarray | None = None
+
+
+def write_columns(target: Path, additions: Mapping[Analysis, Addition]) -> None:
+    """Replace ``target``, atomically, by the analyses' file with the additions made."""
+    first, addition = next(iter(additions.items()))
+    try:
+        with replacing(target) as draft:
+            if isinstance(first, SummaryLabel):
+                _write_summary(first.path, draft, additions)
+            elif isinstance(first, JsonResult):
+                _write_json(first, draft, addition)
+            else:
+                _write_hdf5(first.path, draft, addition)
+    except (OSError, RuntimeError) as error:
+        raise InputError(
+            f"{target} could not be written, and is as it was ({error}). Make room for a second "
+            "copy and run again: the finished samples are kept."
+        ) from error
+
+
+def _write_hdf5(source: Path, draft: Path, addition: Addition) -> None:
+    shutil.copyfile(source, draft)
+    with h5py.File(draft, "r+", locking=False) as file:
+        posterior = file["posterior"]
+        if addition.rows is not None:
+            for name in list(posterior):
+                column = posterior.pop(name)
+                posterior.create_dataset(name, data=column[()][addition.rows], dtype=column.dtype)
+        for name, values in addition.columns.items():
+            _put(posterior, name, values)
+        if addition.record is not None:
+            _put(_group(file, "meta_data"), RECORD_KEY, json.dumps(addition.record))
+
+
+def _write_summary(source: Path, draft: Path, additions: Mapping[Analysis, Addition]) -> None:
+    # A fresh file, since HDF5 would keep the dead space of each replaced table.
+    with h5py.File(source, "r", locking=False) as old, h5py.File(draft, "w", locking=False) as new:
+        _copy_group(old, new, {analysis.label for analysis in additions})
+        for analysis, addition in additions.items():
+            assert isinstance(analysis, SummaryLabel)
+            group = new.create_group(analysis.label)
+            _copy_group(old[analysis.label], group, {TABLE})
+            _write_table(analysis, group, addition)
+            if addition.record is not None:
+                other = _group(_group(group, "meta_data"), "other")
+                _put(other, RECORD_KEY, np.array([json.dumps(addition.record)], dtype="S"))
+
+
+def _write_table(analysis: SummaryLabel, group: h5py.Group, addition: Addition) -> None:
+    with open_hdf5(analysis.path) as file:
+        old = file[analysis.label][TABLE]
+        kept = [name for name in old.dtype.names if name not in addition.columns]
+        fields = [(name, old.dtype[name]) for name in kept]
+        dtype = np.dtype(fields + [(name, float) for name in addition.columns])
+        storage = {key: getattr(old, key) for key in ("compression", "compression_opts", "shuffle")}
+        attributes = dict(old.attrs)
+    size = analysis.size if addition.rows is None else len(addition.rows)
+    table = group.create_dataset(TABLE, (size,), dtype, **storage)
+    table.attrs.update(attributes)
+    start = 0
+    for block in analysis.blocks(addition.rows):
+        span = slice(start, start + len(block))
+        wider = np.empty(len(block), dtype)
+        wider[kept] = block[kept]
+        for name, values in addition.columns.items():
+            wider[name] = values[span]
+        table[span], start = wider, span.stop
+
+
+def _copy_group(old: h5py.Group, new: h5py.Group, leave_out: set[Any]) -> None:
+    new.attrs.update(old.attrs)
+    for name in old:
+        if name in leave_out:
+            continue
+        link = old.get(name, getlink=True)
+        if isinstance(link, h5py.HardLink):
+            old.copy(name, new)
+        else:
+            new[name] = link
+
+
+def _group(parent: h5py.Group, name: str) -> h5py.Group:
+    """A group of the parent's own, in place of a link or of a dataset that stands for None."""
+    old = parent.get(name)
+    if isinstance(old, h5py.Group) and isinstance(parent.get(name, getlink=True), h5py.HardLink):
+        return old
+    parent.pop(name, None)
+    if isinstance(old, h5py.Group):
+        parent.copy(old, name)
+    return parent.require_group(name)
+
+
+def _put(group: h5py.Group, name: str, value: Any) -> None:
+    group.pop(name, None)
+    group[name] = value
+
+
+def _write_json(result: JsonResult, draft: Path, addition: Addition) -> None:
+    """Copy the text, splicing in the new values."""
+    with (
+        open_json(result.path) as old,
+        gzip.open(draft, "wb", 6) if is_gzip(result.path) else open(draft, "wb") as new,
+    ):
+        position = 0
+        for (start, end), text in sorted(_json_edits(result, old, addition), key=lambda e: e[0]):
+            _copy_bytes(old, new, position, start)
+            new.write(text().encode())
+            position = end
+        old.seek(position)
+        shutil.copyfileobj(old, new)
+
+
+def _json_edits(
+    result: JsonResult, file: BinaryIO, addition: Addition
+) -> Iterator[tuple[tuple[int, int], Callable[[], str]]]:
+    """Each span to replace, and a function for its text, so that only one is held at a time."""
+    index = result.index
+
+    def put(parent: tuple[str, ...], name: str, value: Any) -> tuple[tuple[int, int], Any]:
+        if (*parent, name) in index:
+            return index[*parent, name], partial(json.dumps, value)
+        closing = index[parent][1] - 1
+        return (closing, closing), lambda: f", {json.dumps(name)}: {json.dumps(value)}"
+
+    def thinned(span: tuple[int, int], rows: np.ndarray) -> str:
+        column = json.loads(read_span(file, span))
+        return json.dumps([column[row] for row in rows])
+
+    for name in result.columns:
+        if addition.rows is not None and name not in addition.columns:
+            yield index[*POSTERIOR, name], partial(thinned, index[*POSTERIOR, name], addition.rows)
+    for name, values in addition.columns.items():
+        yield put(POSTERIOR, name, values.tolist())
+    if addition.record is None:
+        return
+    if any(keys[:-1] == ("meta_data",) for keys in index):
+        yield put(("meta_data",), RECORD_KEY, json.dumps(addition.record))
+    else:
+        yield put((), "meta_data", {RECORD_KEY: json.dumps(addition.record)})
+
+
+def _copy_bytes(old: BinaryIO, new: BufferedIOBase, start: int, end: int) -> None:
+    for position in range(start, end, _COPY_BYTES):
+        new.write(read_span(old, (position, min(end, position + _COPY_BYTES))))

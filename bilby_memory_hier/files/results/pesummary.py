@@ -1,0 +1,103 @@
+"""One label of a PESummary file, as in the GWTC releases."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from ...core.errors import InputError
+from ..stored import as_mapping, open_hdf5, plain
+from .analysis import Analysis
+
+TABLE = "posterior_samples"
+_BLOCK_BYTES = 1 << 24
+_LALINFERENCE_SECTIONS = {"engine", "lalinference"}
+
+
+class SummaryLabel(Analysis):
+    label: str
+
+    def __init__(self, path: Path, label: str, group: h5py.Group):
+        self.path, self.label = path, label
+        table = group[TABLE]
+        if not isinstance(table, h5py.Dataset) or table.dtype.names is None:
+            raise InputError(
+                f"{self.name} is in a layout older than GWTC-2's. Rewrite it with summarycombine."
+            )
+        self.columns, self.size = list(table.dtype.names), len(table)
+        self.is_external = group.file.filename != str(path)
+
+    def _entry(self, where: str) -> Any:
+        with open_hdf5(self.path) as file:
+            return plain(file[self.label].get(where), unwrap=True)
+
+    def _mapping(self, where: str) -> dict[str, Any]:
+        return as_mapping(self._entry(where))
+
+    def meta(self, key: str) -> Any:
+        return self._entry(f"meta_data/other/{key}")
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """PESummary's own digest of the settings, which includes its defaults."""
+        return self._mapping("meta_data/meta_data")
+
+    @cached_property
+    def priors(self) -> dict[str, str]:
+        return {name: str(text) for name, text in self._mapping("priors/analytic").items()}
+
+    @cached_property
+    def config_sections(self) -> dict[str, dict[str, Any]]:
+        entries = self._mapping("config_file")
+        sections = {name: entry for name, entry in entries.items() if isinstance(entry, dict)}
+        loose = {name: entry for name, entry in entries.items() if name not in sections}
+        return {"": loose, **sections} if loose else sections
+
+    @property
+    def is_lalinference(self) -> bool:
+        return not _LALINFERENCE_SECTIONS.isdisjoint(self.config_sections)
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        config = self._mapping("meta_data/other/command_line_args")
+        if not self.is_lalinference:
+            for section in self.config_sections.values():
+                config.update({key.replace("-", "_"): value for key, value in section.items()})
+        return config
+
+    @cached_property
+    def likelihood(self) -> dict[str, Any]:
+        return self._mapping("meta_data/other/likelihood")
+
+    @property
+    def approximant(self) -> str | None:
+        if self.is_mixed:
+            return None
+        names = (super().approximant, self._entry("approximant"), self.summary.get("approximant"))
+        return next((name for name in names if isinstance(name, str) and name != "none"), None)
+
+    def psd(self, detector: str) -> np.ndarray | None:
+        table = self._entry(f"psds/{detector}")
+        return table if isinstance(table, np.ndarray) and table.ndim == 2 else None
+
+    def blocks(self, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        """The table, or its sorted ``rows``, in structured arrays of bounded size."""
+        with open_hdf5(self.path) as file:
+            table = file[self.label][TABLE]
+            step = max(1, _BLOCK_BYTES // table.dtype.itemsize)
+            for start in range(0, max(self.size, 1), step):
+                block = table[start : start + step]
+                if rows is not None:
+                    first, last = np.searchsorted(rows, [start, start + step])
+                    block = block[rows[first:last] - start]
+                yield block
+
+    def _read(self, columns: list[str], rows: np.ndarray | None) -> dict[str, np.ndarray]:
+        parts: dict[str, list[np.ndarray]] = {name: [] for name in columns}
+        for block in self.blocks(rows):
+            for name in columns:
+                parts[name].append(np.array(block[name]))
+        return {name: np.concatenate(parts.pop(name)) for name in columns}

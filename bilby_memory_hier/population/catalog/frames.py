@@ -1,0 +1,142 @@
+"""One event's file, a result or a table, as DataFrames."""
+
+import math
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.amplitude import COLUMNS, LOG_WEIGHT, MAX_FAILED_FRACTION, MEAN, STD, count_failed
+from ...core.errors import InputError
+from ...files.event_names import time_fits_name
+from ...files.results.labels import REWEIGHT_ADVICE
+from ...files.results.read import Analysis, NotAResult, read_analyses
+from ...files.tables import Table
+from ..sampling_priors.recorded import AssumedPriors, with_sampling_prior
+
+_TABLE_SUFFIXES = (".csv", ".dat", ".tsv", ".txt")
+
+
+class TableAnalysis(Analysis):
+    """A text table of one event's samples."""
+
+    def __init__(self, path: Path):
+        self.path = path
+        self._table = Table(path, (MEAN, STD), REWEIGHT_ADVICE)
+        self.columns = self._table.columns
+        self._blank = self._table.blank_lines()
+        # With no other column, a row of empty cells is how pandas writes a failed sample.
+        # A spreadsheet leaves such rows too, but only below the data.
+        lines, blank = self._table.lines, self._blank
+        if blank and set(self.columns) <= set(COLUMNS):
+            if blank == lines[-len(blank) :]:
+                print(f"{path}: skipping the empty rows from line {blank[0]}", file=sys.stderr)
+            elif len(blank) > MAX_FAILED_FRACTION * len(lines):
+                raise InputError(
+                    f"{path}: {len(blank)} of {len(lines)} rows have only empty cells, from line "
+                    f"{blank[0]}. They count as failed (NaN) samples, of which "
+                    f"{MAX_FAILED_FRACTION:.0%} are allowed. Delete them if they are not samples."
+                )
+            else:
+                self._blank = []
+        self.size = len(lines) - len(self._blank)
+        for name in {"weight", "weights"}.intersection(self.columns):
+            if self.read([name])[name].nunique() > 1:
+                raise InputError(
+                    f"{path} has a column {name} that varies, and the fits need samples of equal "
+                    "weight. Resample on it, or remove it if that was done."
+                )
+
+    @property
+    def priors(self) -> dict[str, str]:
+        return {}
+
+    def meta(self, key: str) -> Any:
+        return None
+
+    def _read(self, columns: list[str], rows: np.ndarray | None) -> dict[str, np.ndarray]:
+        frame = self._table.read(columns)
+        values = (frame.drop(self._blank) if self._blank else frame).to_numpy()
+        return dict(zip(columns, (values if rows is None else values[rows]).T, strict=True))
+
+
+def open_event(path: Path) -> list[Analysis]:
+    try:
+        return read_analyses(path)
+    except NotAResult:
+        if path.suffix.lower() not in _TABLE_SUFFIXES:
+            raise
+    return [TableAnalysis(path)]
+
+
+def memory_columns(analysis: Analysis, also: Sequence[str] = ()) -> pd.DataFrame:
+    """The checked memory columns, and those of ``also`` that the file has."""
+    names = [MEAN, STD, *(name for name in (LOG_WEIGHT, *also) if name in analysis.columns)]
+    samples = analysis.read(names)
+    try:
+        samples = samples.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{analysis.name}: {', '.join(names)} must hold numbers.") from error
+    if samples.empty:
+        raise InputError(f"{analysis.name} has no samples.")
+    samples.attrs["failed"] = count_failed(
+        samples[MEAN].to_numpy(), samples[STD].to_numpy(), analysis.name
+    )
+    return samples
+
+
+def event_frame(
+    analysis: Analysis,
+    memory: pd.DataFrame,
+    siblings: Sequence[Analysis],
+    population: bool | None,
+    assumed: AssumedPriors,
+) -> pd.DataFrame:
+    """The frame that a fit takes. ``population=None`` adds its variables where they are known."""
+    record = analysis.record
+    attrs = {
+        "path": str(analysis.path),
+        "label": analysis.label,
+        "approximant": analysis.approximant,
+        "proven": record["proof"]["proven"] if record else None,
+        "record": record,
+        "failed": memory.attrs["failed"],
+    }
+    columns = {name: memory[name].to_numpy() for name in COLUMNS if name in memory}
+    if population is not False:
+        try:
+            variables, attrs["sampling_prior"] = with_sampling_prior(analysis, siblings, assumed)
+            columns = variables | columns
+        except InputError as error:
+            if population:
+                raise
+            # gwpopulation takes a missing prior as 1, so the variables are withheld with it.
+            attrs["prior_problem"] = str(error)
+    frame = pd.DataFrame(columns)
+    frame.attrs = attrs
+    return frame
+
+
+def event_time(analyses: Sequence[Analysis]) -> float | None:
+    times = (each.trigger_time for each in analyses)
+    return next((time for time in times if time and math.isfinite(time)), None)
+
+
+def recorded_name(analyses: Sequence[Analysis]) -> str | None:
+    """The event name in a run's label, unless the run is a simulation that is only called so."""
+    name = next(filter(None, (each.event_name for each in analyses)), None)
+    if name is None or is_simulated(analyses[0]):
+        return None
+    time = event_time(analyses)
+    return name if time is None or time_fits_name(name, time) else None
+
+
+def is_simulated(analysis: Analysis) -> bool | None:
+    """Whether bilby_pipe made up the signal or the noise; None for any other run."""
+    flags = [analysis.config.get(key) for key in ("injection", "gaussian_noise", "zero_noise")]
+    if all(flag is None for flag in flags):
+        return None
+    return any(str(flag).lower() == "true" for flag in flags)

@@ -1,0 +1,96 @@
+"""Highest-density regions of (mu_memory, sigma_memory), and where GR and no memory lie."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...core.quadrature.mixture import MixtureSet
+from ...core.quadrature.posterior import MU, SIGMA
+from ..bounds import MemoryBounds
+from ..memory_fit import MemoryFit
+
+# The probability within 1, 2 and 3 standard deviations of a Gaussian.
+ENCLOSED = tuple(math.erf(count / math.sqrt(2)) for count in (1, 2, 3))
+HYPOTHESES = {"general_relativity": 1.0, "no_memory": 0.0}
+
+_BINS = 240
+
+
+class Contours(NamedTuple):
+    mu: np.ndarray
+    sigma: np.ndarray
+    log_density: np.ndarray  # (mu, sigma), up to a constant
+    thresholds: np.ndarray  # the log density at the rim of each region in ENCLOSED
+
+
+def grid_regions(fit: MemoryFit) -> tuple[Contours, dict[str, Any]]:
+    """The contours of a memory-only fit, and its verdict on each hypothesis."""
+    posterior = fit.posterior
+    mu, sigma, mass = posterior.cell_probabilities(8)
+    log_density = np.log(mass / np.outer(mu.weights, sigma.weights))
+    ranking = _Ranking(log_density, mass)
+    at_points = MixtureSet(fit.mixtures).log_likelihoods(
+        np.array([*HYPOTHESES.values()]), np.zeros(1)
+    )
+    verdicts = ranking.verdicts(at_points.sum(axis=0)[:, 0] - posterior.log_integral, fit.bounds)
+    return _contours(mu.edges, sigma.edges, log_density, ranking), verdicts
+
+
+def draw_regions(draws: pd.DataFrame, bounds: MemoryBounds) -> tuple[Contours, dict[str, Any]]:
+    """The same from a sampler's draws, by a kernel density that reflects at the bounds."""
+    from scipy.ndimage import gaussian_filter
+
+    edges, kernel = [], []
+    for name, (low, high) in ((MU, bounds.mu), (SIGMA, bounds.sigma)):
+        values = draws[name].to_numpy()
+        scale = np.diff(np.quantile(values, [0.16, 0.84]))[0] / 2
+        bandwidth = max(scale * len(values) ** (-1 / 6), 1e-9 * (high - low))
+        span = max(low, values.min() - 4 * bandwidth), min(high, values.max() + 4 * bandwidth)
+        edges.append(np.linspace(*span, _BINS + 1))
+        kernel.append(bandwidth * _BINS / (span[1] - span[0]))
+    counts = np.histogram2d(draws[MU], draws[SIGMA], edges)[0] / len(draws)
+    density = gaussian_filter(counts, kernel, mode="reflect")
+    log_density = np.log(density + 1e-12)
+    # Each draw is ranked without its own kernel, or any gap between draws would look excluded.
+    own = gaussian_filter(np.ones((1, 1)), kernel, mode="constant").item() / len(draws)
+    others = _Ranking(np.log(np.maximum(density - own, 0) + 1e-12), counts)
+    centres = (edges[0][1:] + edges[0][:-1]) / 2
+    at_points = np.interp([*HYPOTHESES.values()], centres, log_density[:, 0])
+    contours = _contours(edges[0], edges[1], log_density, _Ranking(log_density, counts))
+    return contours, others.verdicts(at_points, bounds)
+
+
+class _Ranking:
+    """The probability that lies at higher density than a given one."""
+
+    def __init__(self, log_density: np.ndarray, mass: np.ndarray) -> None:
+        order = np.argsort(-log_density, axis=None)
+        self._depth = -log_density.ravel()[order]
+        self._enclosed = np.append(0.0, np.cumsum(mass.ravel()[order]))
+
+    def thresholds(self) -> np.ndarray:
+        return -self._depth[np.searchsorted(self._enclosed, ENCLOSED) - 1]
+
+    def verdicts(self, log_densities: np.ndarray, bounds: MemoryBounds) -> dict[str, Any]:
+        # The margin keeps rounding from ranking the points of a flat posterior.
+        levels = self._enclosed[np.searchsorted(self._depth, -log_densities - 1e-6)]
+        verdicts: dict[str, Any] = {}
+        for (name, mu), level in zip(HYPOTHESES.items(), levels.clip(0, 1).tolist(), strict=True):
+            if bounds.mu[0] <= mu <= bounds.mu[1] and bounds.sigma[0] == 0:
+                verdicts[name] = {"credible_level": level, "allowed": level <= ENCLOSED[-1]}
+            else:
+                verdicts[name] = {"credible_level": None, "allowed": None}
+        return verdicts
+
+
+def _contours(
+    mu_edges: np.ndarray, sigma_edges: np.ndarray, log_density: np.ndarray, ranking: _Ranking
+) -> Contours:
+    """The cells' centres, with the outermost values carried on to the edges."""
+    mu, sigma = (
+        np.concatenate([edges[:1], (edges[1:] + edges[:-1]) / 2, edges[-1:]])
+        for edges in (mu_edges, sigma_edges)
+    )
+    return Contours(mu, sigma, np.pad(log_density, 1, mode="edge"), ranking.thresholds())

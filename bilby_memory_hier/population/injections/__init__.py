@@ -1,0 +1,1 @@
+"""The found injections that measure selection effects."""

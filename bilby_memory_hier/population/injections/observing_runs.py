@@ -1,0 +1,71 @@
+"""The times that a set of injections covers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ...files.event_names import name_at
+
+Span = tuple[float, float]
+
+# GPS times, as GWOSC lists them.
+RUNS: dict[str, Span] = {
+    "O1": (1126051217, 1137254417),
+    "O2": (1164556817, 1187733618),
+    "O3a": (1238166018, 1253977218),
+    "O3b": (1256655618, 1269363618),
+    "O4a": (1368975618, 1389456018),
+    "O4b": (1396969218, 1422118818),
+}
+
+_HOUR = 3600
+# Anything later is a placeholder, and not a GPS time.
+_LATEST = 1e10
+# Shorter than the month between O3a and O3b.
+_LONGEST_GAP_HOURS = 14 * 24
+# A few injections spill over the end of a run. They do not stand for the next one.
+_MARGIN = 86400
+
+
+@dataclass
+class Coverage:
+    """The stretches of time that have injections, and the observing runs that are named."""
+
+    _hours: set[int] = field(default_factory=set)
+    _named: set[str] = field(default_factory=set)
+
+    def add_times(self, times: np.ndarray) -> None:
+        hours = times[(times > 0) & (times < _LATEST)] // _HOUR
+        self._hours.update(np.unique(hours).astype(int).tolist())
+
+    def add_names(self, names: Iterable[str]) -> None:
+        """Names such as ``o2``, or those of searches, such as ``o4a_gstlal_far``."""
+        for prefix in {name.lower().partition("_")[0] for name in names}:
+            self._named.update(run for run in RUNS if prefix in (run.lower(), run.lower()[:2]))
+
+    def stretches(self) -> list[Span]:
+        """Where there are injections: by their times, or else by the names of their runs."""
+        if not self._hours:
+            return [span for run, span in RUNS.items() if run in self._named]
+        hours = np.array(sorted(self._hours))
+        pieces = np.split(hours, np.flatnonzero(np.diff(hours) > _LONGEST_GAP_HOURS) + 1)
+        return [(int(piece[0]) * _HOUR, int(piece[-1] + 1) * _HOUR) for piece in pieces]
+
+
+def whole_runs(stretches: list[Span]) -> dict[str, Span]:
+    """Each run that has injections, and any stretch that reaches beyond the runs."""
+    runs = {
+        run: (start, end)
+        for run, (start, end) in RUNS.items()
+        if any(overlap(each, (start + _MARGIN, end - _MARGIN)) > 0 for each in stretches)
+    }
+    for start, end in stretches:
+        if not any(first - _HOUR <= start and end <= last + _HOUR for first, last in runs.values()):
+            runs[f"{name_at(start)[2:8]} to {name_at(end)[2:8]}"] = (start, end)
+    return runs
+
+
+def overlap(first: Span, second: Span) -> float:
+    """The seconds that two spans share; negative if they are apart."""
+    return min(first[1], second[1]) - max(first[0], second[0])

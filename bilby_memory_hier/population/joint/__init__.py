@@ -1,0 +1,1 @@
+"""The joint fit of the memory and the astrophysical population."""

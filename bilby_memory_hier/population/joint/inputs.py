@@ -1,0 +1,156 @@
+"""Posteriors and injections in gwpopulation's forms, checked and made ready for the likelihood."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...core import amplitude
+from ...core.columns import SOURCE_COLUMNS
+from ...core.errors import InputError
+from ...core.joint.backends import to_host
+from ...core.joint.engines import Problem
+from ...core.joint.estimate import Thresholds
+from ...core.joint.features import SUPPORT, Prepared, in_support
+
+# A DataFrame, or a dict of arrays.
+Table = Any
+
+
+def event_names(posteriors: Sequence[Table]) -> list[str]:
+    if not len(posteriors):
+        raise InputError("There are no events to fit.")
+    return [
+        getattr(posterior, "attrs", {}).get("name") or f"Event {index}"
+        for index, posterior in enumerate(posteriors)
+    ]
+
+
+def read_columns(table: Table, names: Sequence[str], where: str) -> dict[str, np.ndarray]:
+    missing = [name for name in names if name not in table]
+    if missing:
+        if unknown_prior := getattr(table, "attrs", {}).get("prior_problem"):
+            raise InputError(unknown_prior)
+        advice = " Run bilby_memory_reweight on it." if amplitude.MEAN in missing else ""
+        raise InputError(f"{where}: no column named {', '.join(missing)}.{advice}")
+    columns = {name: np.asarray(to_host(table[name]), dtype=float) for name in names}
+    shapes = {column.shape for column in columns.values()}
+    if len(shapes) > 1 or len(shape := shapes.pop()) != 1:
+        raise InputError(f"{where}: {', '.join(names)} must be flat arrays of one length.")
+    if shape == (0,):
+        raise InputError(f"{where}: there are no samples.")
+    return columns
+
+
+def _refuse(bad: np.ndarray, values: np.ndarray, name: str, where: str, need: str) -> None:
+    if bad.any():
+        row = int(np.argmax(bad))
+        raise InputError(f"{where}: row {row} has {name} = {values[row]}. It must be {need}.")
+
+
+def log_prior(table: Table, where: str, needed: np.ndarray | bool = True) -> np.ndarray:
+    """The log of the sampling prior, from ``ln_prior`` if there is one, as in gwpopulation."""
+    name = "ln_prior" if "ln_prior" in table else "prior"
+    values = read_columns(table, [name], where)[name]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logs = values if name == "ln_prior" else np.log(values)
+    _refuse(~np.isfinite(logs) & needed, values, name, where, "a finite, positive density")
+    return logs
+
+
+def memory_data(posterior: Table, where: str) -> dict[str, np.ndarray]:
+    mean, std = read_columns(posterior, [amplitude.MEAN, amplitude.STD], where).values()
+    amplitude.count_failed(mean, std, where)
+    return dict(zip(("score", "precision"), amplitude.score_and_precision(mean, std), strict=True))
+
+
+def shared_columns(posteriors: Sequence[Table]) -> Iterator[tuple[str, np.ndarray]]:
+    """The real columns that every event has, but for the prior and the memory, end to end."""
+    real = [{name for name in frame if frame[name].dtype.kind in "fiu"} for frame in posteriors]
+    for name in sorted(set.intersection(*real) - {"prior", "ln_prior", *amplitude.COLUMNS}):
+        yield name, np.concatenate([np.asarray(frame[name], dtype=float) for frame in posteriors])
+
+
+def flat_log_prior(posteriors: Sequence[Table]) -> np.ndarray:
+    """As in gwpopulation, the prior is flat if no event has one."""
+    if not any("prior" in frame or "ln_prior" in frame for frame in posteriors):
+        return np.zeros(sum(map(len, posteriors)))
+    return np.concatenate(list(map(log_prior, posteriors, event_names(posteriors))))
+
+
+def flat_memory_data(posteriors: Sequence[Table]) -> list[np.ndarray]:
+    events = list(map(memory_data, posteriors, event_names(posteriors)))
+    return [np.concatenate([event[name] for event in events]) for name in ("score", "precision")]
+
+
+def thresholds(n_events: int, event: float | None, selection: float | None) -> Thresholds:
+    """The paper's N and 4 N, unless given."""
+    chosen = Thresholds(
+        float(n_events if event is None else event),
+        float(4 * n_events if selection is None else selection),
+    )
+    for name, value in chosen._asdict().items():
+        if not 0 <= value < math.inf:
+            raise InputError(f"The {name} threshold must be 0 or more, not {value}.")
+    return chosen
+
+
+def _inside(table: Table, where: str) -> np.ndarray:
+    columns = read_columns(table, SOURCE_COLUMNS, where)
+    for name, values in columns.items():
+        _refuse(~np.isfinite(values), values, name, where, "a finite number")
+    inside = in_support(columns)
+    if not inside.any():
+        raise InputError(outside_support(where, 1.0))
+    return inside
+
+
+def outside_support(where: str, share: float) -> str:
+    return (
+        f"{where}: {share:.0%} of the samples lie outside the population model's support "
+        f"({SUPPORT}). Leave out an event that is not of this population, with --ignore."
+    )
+
+
+def _samples(table: Table, where: str, inside: np.ndarray) -> dict[str, np.ndarray]:
+    prior = "ln_prior" if "ln_prior" in table else "prior"
+    columns = read_columns(table, [*SOURCE_COLUMNS, prior], where)
+    del columns[prior]
+    return columns | {"ln_prior": log_prior(table, where, inside)}
+
+
+def _generated(injections: Mapping[str, Any], found: int) -> float:
+    if "total_generated" not in injections:
+        raise InputError("The injections lack total_generated, the number that were drawn.")
+    generated = float(injections["total_generated"])
+    if not found <= generated < math.inf:
+        raise InputError(
+            f"The injections have total_generated = {generated:g}, but {found} were found. "
+            "It must count every injection drawn, found or not."
+        )
+    return generated
+
+
+def joint_problem(
+    posteriors: Sequence[Table],
+    injections: Mapping[str, Any],
+    event_threshold: float | None = None,
+    selection_threshold: float | None = None,
+) -> Problem:
+    names = event_names(posteriors)
+    limits = thresholds(len(names), event_threshold, selection_threshold)
+    inside = [_inside(table, name) for table, name in zip(posteriors, names, strict=True)]
+    found = _inside(injections, "The injections")
+    generated = _generated(injections, len(found))
+    events = (
+        _samples(table, name, mask) | memory_data(table, name)
+        for table, name, mask in zip(posteriors, names, inside, strict=True)
+    )
+    return Problem(
+        Prepared(events, inside, with_memory=True),
+        np.array([len(mask) for mask in inside], dtype=float),
+        Prepared([_samples(injections, "The injections", found)], [found], with_memory=False),
+        generated,
+        limits,
+    )

@@ -1,0 +1,128 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+
+from bilby_memory_hier import InputError, fit_joint
+from bilby_memory_hier.core.joint.normalisation import HYPERPARAMETERS
+from bilby_memory_hier.population.bounds import MemoryBounds
+from bilby_memory_hier.population.priors import QUANTILE_NAMES, uniform_ranges
+from bilby_memory_hier.population.simulate import TRUTH, simulate_catalog, simulate_injections
+from tests.population.joint import transcription
+
+KNOWN = TRUTH | {"mu_memory": 2.0, "sigma_memory": 1.0}
+
+
+@pytest.fixture(scope="module")
+def inputs():
+    return simulate_catalog(20, 448, truth=KNOWN, memory_snr=1.5, seed=1), simulate_injections(6000)
+
+
+@pytest.fixture(scope="module")
+def nuts(inputs):
+    return fit_joint(*inputs, progress=False)
+
+
+@pytest.fixture(scope="module")
+def nested(inputs):
+    return fit_joint(*inputs, sampler="dynesty", live_points=70, progress=False)
+
+
+@pytest.mark.parametrize("sampler", ["nuts", "nested"])
+def test_the_truth_is_recovered(request, sampler):
+    fit = request.getfixturevalue(sampler)
+    assert fit.problems == []
+    assert list(fit.samples) == list(HYPERPARAMETERS)
+    below = (fit.samples < pd.Series(KNOWN)).mean()
+    assert below.between(0.003, 0.997).all(), below
+    assert fit.samples["mu_memory"].std() < 0.4
+    assert fit.samples["mpp_1"].std() < 3
+    json.dumps(fit.diagnostics, allow_nan=False)
+
+
+def test_the_samplers_agree(nuts, nested):
+    shift = (nuts.samples.mean() - nested.samples.mean()) / nuts.samples.std()
+    assert shift.abs().max() < 0.5, shift
+    # 68% widths: a few percent of alpha_1 lie in a long tail, which makes its deviation noisy.
+    widths = [fit.samples.quantile(0.84) - fit.samples.quantile(0.16) for fit in (nuts, nested)]
+    assert (widths[0] / widths[1]).between(0.65, 1.5).all()
+    assert nuts.log_bayes_factor is None
+
+
+def test_the_evidence_and_wide_bounds_against_quadrature():
+    events, injections = simulate_catalog(8, 64, memory_snr=1.5), simulate_injections(200)
+    free = ("mu_memory", *QUANTILE_NAMES)
+    fixed = {name: TRUTH[name] for name in uniform_ranges() if name not in free}
+    options = {"bounds": MemoryBounds(mu=(-1e15, 1e15)), "fixed": fixed, "progress": False}
+    fit = fit_joint(events, injections, sampler="dynesty", live_points=60, **options)
+    rng = np.random.default_rng(0)
+    shares = rng.dirichlet([1, 1, 1], 5000)
+    draws = pd.DataFrame(
+        fixed
+        | {"lam_0": shares[:, 0], "lam_1": shares[:, 1], "mu_memory": rng.uniform(-1, 3, 5000)}
+    )
+    likelihoods = np.exp(fit.log_likelihoods(draws))
+    error = fit.diagnostics["log_evidence_error"]
+    assert fit.log_bayes_factor == pytest.approx(
+        np.log(likelihoods.mean() * 4 / 2e15), abs=3 * error
+    )
+    chains = fit_joint(events, injections, chains=2, warmup=120, draws=400, **options)
+    for name in ("mu_memory", "lam_0", "lam_1"):
+        mean = np.average(draws[name], weights=likelihoods)
+        width = np.average((draws[name] - mean) ** 2, weights=likelihoods) ** 0.5
+        assert chains.samples[name].mean() == pytest.approx(mean, abs=0.2 * width)
+        assert chains.samples[name].std() == pytest.approx(width, rel=0.15)
+    assert fit.priors["beta"].peak == TRUTH["beta"]
+
+
+def test_what_a_fit_offers_the_report(inputs, nuts):
+    data, draws = transcription.prepare(*inputs), nuts.samples[:2]
+    expected = transcription.parts(draws.iloc[1].to_dict(), data)
+    np.testing.assert_allclose(nuts.event_log_likelihoods(draws)[1], expected["events"])
+    assert nuts.log_selection(draws)[1] == pytest.approx(float(expected["selection"]))
+    point = draws.iloc[0].to_dict()
+    weights = softmax(
+        transcription.log_population(data[0], point) - np.log(data[0]["prior"]), axis=1
+    )
+    np.testing.assert_allclose(nuts.model.mean_sample_weights([point, point]), weights, atol=1e-14)
+    np.testing.assert_allclose(np.sum(nuts.population_weights(), axis=1), 1)
+    grid, densities = nuts.distributions()["mass_1"]
+    assert densities.shape == (500, len(grid))
+    assert set(nuts.priors) == set(HYPERPARAMETERS)
+
+
+def test_a_poor_fit_says_so_and_a_seed_repeats_it(monkeypatch):
+    inputs = simulate_catalog(12, 10), simulate_injections(60)
+    options = {"chains": 2, "warmup": 12, "draws": 12, "seed": 3, "progress": False}
+    first = fit_joint(*inputs, **options)
+    assert "have not converged" in first.problems[0]
+    assert "Monte Carlo variance" in first.problems[-1]
+    assert first.diagnostics["event_penalised_share"] == 1
+    monkeypatch.setattr("bilby_memory_hier.population.joint.nuts._cores", lambda: 1)
+    pd.testing.assert_frame_equal(first.samples, fit_joint(*inputs, **options).samples)
+
+
+def test_dynesty_is_seeded():
+    inputs = simulate_catalog(2, 20), simulate_injections(60)
+    fixed = {name: TRUTH[name] for name in uniform_ranges() if name not in QUANTILE_NAMES}
+    options = {"sampler": "dynesty", "live_points": 40, "fixed": fixed, "progress": False}
+    first, again, other = (fit_joint(*inputs, seed=seed, **options) for seed in (1, 1, 2))
+    pd.testing.assert_frame_equal(first.samples, again.samples)
+    assert first.log_bayes_factor != other.log_bayes_factor
+    assert "Raise --live-points" in first.problems[0]
+
+
+def test_an_event_near_an_edge_of_the_support_is_kept(inputs):
+    (first, second, *_), injections = inputs
+    light = second.assign(mass_ratio=np.where(second.index < 400, 0.01, 0.9))
+    fit = fit_joint([first, light], injections, chains=2, warmup=12, draws=8, progress=False)
+    assert fit.diagnostics["event_share_outside_support"][1] == pytest.approx(0.89, abs=0.01)
+
+
+def test_an_event_all_but_outside_the_support_is_named(inputs):
+    (first, second, *_), injections = inputs
+    light = second.assign(mass_ratio=np.where(second.index < len(second) - 9, 0.01, 0.9))
+    with pytest.raises(InputError, match=f"{second.attrs['name']}: 98% of the samples lie outside"):
+        fit_joint([first, light], injections)
