@@ -9,7 +9,6 @@ import math
 import numpy as np
 
 from .arrays import Array, namespace
-from .errors import InputError
 
 MEAN = "memory_amplitude_mean"
 STD = "memory_amplitude_std"
@@ -51,20 +50,6 @@ def log_memory_factor(score: Array, precision: Array, mean: Array, width: Array)
     return (exponent / (1 + spread) - xp.log1p(spread)) / 2
 
 
-def count_failed(mean: np.ndarray, std: np.ndarray, event: str) -> int:
-    """The number of an event's rows marked NaN, once its columns are known to be usable."""
-    failed = np.isnan(mean) | np.isnan(std)
-    invalid = ~failed & ~(np.isfinite(mean) & np.isfinite(std) & (std > 0))
-    if invalid.any():
-        row = int(np.argmax(invalid))
-        raise InputError(
-            f"{event}: sample {row} has {MEAN} = {mean[row]} and {STD} = {std[row]}. "
-            "Both must be finite, and the second positive."
-        )
-    count = int(failed.sum())
-    if count > MAX_FAILED_FRACTION * len(failed):
-        raise InputError(
-            f"{event}: the waveform failed (NaN) for {count} of {len(failed)} samples, more than "
-            f"{MAX_FAILED_FRACTION:.0%}. Check the waveform model and its arguments."
-        )
-    return count
+def memory_snr(precision: np.ndarray) -> float:
+    """An event's memory SNR: the median over its samples of 1 / sigma."""
+    return float(np.median(np.sqrt(precision)))

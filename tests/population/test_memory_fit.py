@@ -161,7 +161,7 @@ def test_samples_follow_the_posterior_and_the_seed_moves_nothing_else():
         ([table(1, 1), table([], [])], "event 1 has no samples"),
         ([table(1, -1)], "positive"),
         ([table([1, np.nan], 1)], "failed"),
-        ([{MEAN: ["a"], STD: [1]}], "must be numbers"),
+        ([{MEAN: ["a"], STD: [1]}], "must hold numbers"),
         ([{MEAN: [1, 2], STD: [1]}], "equally many"),
         ([table(1, 1e-13)], "SNR above the limit"),
     ],

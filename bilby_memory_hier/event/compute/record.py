@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ... import __version__
-from ...core.amplitude import MEAN, STD, score_and_precision
+from ...core.amplitude import MEAN, STD, memory_snr, score_and_precision
 from ...core.importance import log_mean_weight, reweighting_health
 from ...files.results.analysis import FORMAT_VERSION
 
@@ -33,7 +33,7 @@ def summarize(columns: Mapping[str, np.ndarray]) -> dict[str, Any]:
     return {
         "samples": len(score),
         "failed": int(np.isnan(columns[MEAN]).sum()),
-        "memory_snr": float(np.median(np.sqrt(precision))),
+        "memory_snr": memory_snr(precision),
         "log_bayes_factor": log_mean_weight(health.log_weights),
         "effective_samples": health.effective_samples,
         "pareto_k": health.pareto_k if math.isfinite(health.pareto_k) else None,

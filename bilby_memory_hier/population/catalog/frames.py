@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.amplitude import COLUMNS, LOG_WEIGHT, MAX_FAILED_FRACTION, MEAN, STD, count_failed
+from ...core.amplitude import COLUMNS, LOG_WEIGHT, MAX_FAILED_FRACTION, MEAN, STD
+from ...core.columns import checked_memory
 from ...core.errors import InputError
 from ...files.event_names import time_fits_name
 from ...files.results.labels import REWEIGHT_ADVICE
@@ -80,11 +81,7 @@ def memory_columns(analysis: Analysis, also: Sequence[str] = ()) -> pd.DataFrame
         samples = samples.astype(float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{analysis.name}: {', '.join(names)} must hold numbers.") from error
-    if samples.empty:
-        raise InputError(f"{analysis.name} has no samples.")
-    samples.attrs["failed"] = count_failed(
-        samples[MEAN].to_numpy(), samples[STD].to_numpy(), analysis.name
-    )
+    samples.attrs["failed"] = int(np.isnan(checked_memory(samples, analysis.name)[0]).sum())
     return samples
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.amplitude import MEAN, STD, count_failed, log_memory_factor
+from ...core.amplitude import MEAN, STD, log_memory_factor, memory_snr
+from ...core.columns import checked_memory
 from ...core.importance import MIN_EFFECTIVE_SAMPLES, log_mean_weight, reweighting_health
 from ...core.quadrature.gaussian_sum import GaussianSum
 from ...core.quadrature.mixture import Mixture
@@ -31,8 +32,8 @@ def describe_event(
         "model": model_name(posterior),
         "path": posterior.attrs.get("path"),
         "samples": len(score),
-        "failed_samples": count_failed(posterior[MEAN].to_numpy(), posterior[STD].to_numpy(), name),
-        "memory_snr": float(np.sqrt(np.median(precision))),
+        "failed_samples": int(np.isnan(checked_memory(posterior, name)[0]).sum()),
+        "memory_snr": memory_snr(precision),
         "log_bayes_factor": log_mean_weight(log_memory_factor(score, precision, 1.0, 0.0)),
         "effective_samples": at_fit.effective_samples,
         "trustworthy": bool(at_one.trustworthy and at_fit.trustworthy),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...core.importance import effective_sample_size
 from ...core.joint.estimate import Thresholds
 
 MAX_R_HAT = 1.02
@@ -63,8 +64,8 @@ def check_divergences(divergent: np.ndarray) -> list[str]:
 
 
 def check_nested(result: Any, live_points: int) -> Report:
-    weights = result.nested_samples["weights"].to_numpy()
-    effective = float(weights.sum() ** 2 / (weights**2).sum())
+    with np.errstate(divide="ignore"):
+        effective = effective_sample_size(np.log(result.nested_samples["weights"].to_numpy()))
     found = {
         "live_points": live_points,
         "likelihood_calls": int(result.num_likelihood_evaluations),

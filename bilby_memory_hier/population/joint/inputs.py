@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...core import amplitude
-from ...core.columns import SOURCE_COLUMNS
+from ...core.columns import SOURCE_COLUMNS, checked_memory
 from ...core.errors import InputError
 from ...core.joint.backends import to_host
 from ...core.joint.engines import Problem
@@ -32,8 +32,7 @@ def read_columns(table: Table, names: Sequence[str], where: str) -> dict[str, np
     if missing:
         if unknown_prior := getattr(table, "attrs", {}).get("prior_problem"):
             raise InputError(unknown_prior)
-        advice = " Run bilby_memory_reweight on it." if amplitude.MEAN in missing else ""
-        raise InputError(f"{where}: no column named {', '.join(missing)}.{advice}")
+        raise InputError(f"{where} has no column {', '.join(missing)}.")
     columns = {name: np.asarray(to_host(table[name]), dtype=float) for name in names}
     shapes = {column.shape for column in columns.values()}
     if len(shapes) > 1 or len(shape := shapes.pop()) != 1:
@@ -60,8 +59,7 @@ def log_prior(table: Table, where: str, needed: np.ndarray | bool = True) -> np.
 
 
 def memory_data(posterior: Table, where: str) -> dict[str, np.ndarray]:
-    mean, std = read_columns(posterior, [amplitude.MEAN, amplitude.STD], where).values()
-    amplitude.count_failed(mean, std, where)
+    mean, std = checked_memory(posterior, where)
     return dict(zip(("score", "precision"), amplitude.score_and_precision(mean, std), strict=True))
 
 

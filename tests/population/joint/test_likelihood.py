@@ -149,14 +149,14 @@ def test_double_precision_on_the_jax_backend_whatever_the_default(inputs):
         (lambda frame: frame.assign(prior=0.0), "row 0 has prior = 0.0"),
         (lambda frame: frame.assign(a_1=np.nan), "row 0 has a_1 = nan"),
         (lambda frame: frame.assign(**{STD: -1.0}), "sample 0 has"),
-        (lambda frame: frame.drop(columns="prior"), "no column named prior"),
-        (lambda frame: frame.drop(columns=MEAN), "no column.*bilby_memory_reweight"),
+        (lambda frame: frame.drop(columns="prior"), "has no column prior"),
+        (lambda frame: frame.drop(columns=MEAN), "has no column.*bilby_memory_reweight"),
         (lambda frame: frame[:0], "there are no samples"),
     ],
 )
 def test_a_bad_event_is_named(inputs, damage, message):
     (first, second, *_), injections = inputs
-    with pytest.raises(InputError, match=f"{second.attrs['name']}: {message}"):
+    with pytest.raises(InputError, match=f"{second.attrs['name']}:? {message}"):
         joint_likelihood([first, damage(second)], injections)
 
 
