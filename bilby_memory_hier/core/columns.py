@@ -1,5 +1,6 @@
 """The columns of a table of samples: their names, and the check that every reader makes."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,6 +20,26 @@ _MAX_SNR = 1e6
 def template_columns(template: str) -> tuple[str, ...]:
     """A template's mu, sigma and log w: the paper's columns, with its name in front."""
     return COLUMNS if template == PAPER else tuple(f"{template}_{name}" for name in COLUMNS)
+
+
+def named_templates(given: Any) -> dict[str, Any]:
+    """The paper's template, then those given: a name, a Template, a function, or a list of them."""
+    named = {PAPER: PAPER}
+    for each in given if isinstance(given, list | tuple) else [given]:
+        name = template_name(each)
+        if named.setdefault(name, each) != each:
+            raise InputError(f"Two templates are called {name}. Give yours another name.")
+    return named
+
+
+def template_name(template: Any) -> str:
+    name = getattr(template, "name", getattr(template, "__name__", template))
+    if not (isinstance(name, str) and re.fullmatch(r"[a-z][a-z0-9_]*", name)):
+        raise InputError(
+            f"A template's name begins its columns' names, so {name!r} will not do. Use lower-case "
+            "letters, digits and underscores, as in Template('my_shape', function)."
+        )
+    return name
 
 
 def templates_in(columns: Iterable[str]) -> list[str]:

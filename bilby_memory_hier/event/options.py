@@ -14,6 +14,7 @@ class Options:
 
     output: PathLike | None = None
     labels: Sequence[str] = ()
+    template: Any = ()
     strain: Mapping[str, PathLike | Sequence[PathLike]] = field(default_factory=dict)
     psd: Mapping[str, PathLike] = field(default_factory=dict)
     channel: Mapping[str, str] = field(default_factory=dict)
@@ -29,3 +30,10 @@ class Options:
     overwrite: bool = False
     allow_unproven: bool = False
     progress: bool = True
+
+    @property
+    def templates(self) -> list[str]:
+        """The names of the templates to write."""
+        from ..core.columns import named_templates
+
+        return list(named_templates(self.template))
