@@ -1,7 +1,8 @@
-"""What every command shares: errors without tracebacks, and checked numbers."""
+"""What every command shares: the log on stderr, errors without tracebacks, checked numbers."""
 
 import argparse
 import functools
+import logging
 import math
 import sys
 from collections.abc import Callable, Sequence
@@ -12,10 +13,16 @@ Main = Callable[[Sequence[str] | None], int]
 
 
 def command(main: Main) -> Callable[..., int]:
-    """Turn bad input and interrupts into one message and an exit status."""
+    """Show the package's log, and turn bad input and interrupts into a message and a status."""
 
     @functools.wraps(main)
     def guarded(argv: Sequence[str] | None = None) -> int:
+        log, handler = logging.getLogger("bilby_memory_hier"), logging.StreamHandler(sys.stderr)
+        level, propagate = log.level, log.propagate
+        log.addHandler(handler)
+        log.setLevel(logging.INFO)
+        # A handler that another library gave the root logger would repeat each line.
+        log.propagate = False
         try:
             return main(argv)
         except (InputError, OSError) as error:
@@ -24,6 +31,10 @@ def command(main: Main) -> Callable[..., int]:
         except KeyboardInterrupt:
             print("interrupted", file=sys.stderr)
             return 130
+        finally:
+            log.removeHandler(handler)
+            log.setLevel(level)
+            log.propagate = propagate
 
     return guarded
 
