@@ -1,9 +1,9 @@
-"""The memory columns of each event, checked, as the terms of its likelihood."""
+"""What a fit takes from each event's table: its metadata, and the terms of its likelihood."""
 
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict, cast
 
 import numpy as np
 
@@ -11,15 +11,38 @@ from ..core.amplitude import score_and_precision
 from ..core.columns import checked_memory
 from ..core.errors import InputError
 from ..core.quadrature.mixture import Mixture
+from ..files.results.record import Record
+
+
+class EventMetadata(TypedDict, total=False):
+    """The ``attrs`` of an event's DataFrame. A user's own table may have none of them."""
+
+    name: str
+    path: str
+    label: str | None
+    approximant: str | None
+    time: float | None
+    failed: int
+    proven: bool | None
+    record: Record | None
+    sampling_prior: str
+    prior_problem: str
+
+
+def event_metadata(posterior: Any) -> EventMetadata:
+    """A DataFrame's own ``attrs``, to read or to change. Empty for a dict of arrays."""
+    return cast(EventMetadata, getattr(posterior, "attrs", {}))
 
 
 def event_name(posterior: Any, index: int) -> str:
-    return str(getattr(posterior, "attrs", {}).get("name", f"event {index}"))
+    """The event's name, or else its place in the list."""
+    return str(event_metadata(posterior).get("name") or f"event {index}")
 
 
 def model_name(posterior: Any) -> str:
     """The waveform model, or else the label. Only a label tells SpinTaylor angles apart."""
-    approximant, label = (posterior.attrs.get(key) or "" for key in ("approximant", "label"))
+    metadata = event_metadata(posterior)
+    approximant, label = metadata.get("approximant") or "", metadata.get("label") or ""
     if "XPHM" in approximant and re.search("XPHM.?(SpinTaylor|ST)", label, re.IGNORECASE):
         return f"{approximant}-SpinTaylor"
     return approximant or re.sub(r"^C\d\d:", "", label) or "unknown model"
