@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..event.options import Options
-from ..files.folders import RESULT_SUFFIXES
+from ..files.folders import RESULT_SUFFIXES, expand_files
 from .command import command, non_negative_int, positive_int
 
 _LIST_OPTIONS = (
@@ -63,7 +64,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = _options(args)
     if not args.files:
         parser.error("give at least one result file or folder")
-    jobs = _jobs(args, options)
 
     from ..event.batch.condor import write_dag
     from ..event.batch.plan import Plan
@@ -71,8 +71,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     from ..files.results.read import NotAResult
     from .reweight_summary import print_summary
 
-    outcomes, plans = [], []
-    for path, its_options in jobs.items():
+    outcomes, paths, plans, other_files = [], [], [], 0
+    for given in args.files:
+        try:
+            paths += expand_files(given, RESULT_SUFFIXES)
+        except (InputError, OSError) as error:
+            outcomes.append(Outcome(given, "failed", str(error)))
+    for path, output in _outputs(args, paths).items():
+        its_options = dataclasses.replace(options, output=output)
         try:
             if args.condor and (plan := Plan(path, its_options)).pending:
                 plan.prepare_target()
@@ -82,13 +88,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         except (InputError, OSError) as error:
             if isinstance(error, NotAResult) and path not in map(Path, args.files):
                 outcomes.append(Outcome(str(path), "skipped", "not a result file"))
+                other_files += 1
             else:
                 outcomes.append(Outcome(str(path), "failed", str(error)))
     if plans:
         lines = _pairs(args.condor_option, "--condor-option")
         dag, count = write_dag(plans, args.condor, args.samples_per_job, lines)
         print(f"Wrote {count} jobs for {len(plans)} files. Submit them: condor_submit_dag {dag}")
-    elif all(outcome.reason == "not a result file" for outcome in outcomes):
+    elif other_files == len(outcomes):
         raise InputError(f"there is no bilby result or PESummary file in {', '.join(args.files)}.")
     return print_summary(outcomes) if outcomes else 0
 
@@ -159,13 +166,11 @@ def _pairs(values: list[str], option: str) -> dict[str, str]:
     return {key.strip(): text.strip() for key, _, text in (v.partition("=") for v in values)}
 
 
-def _jobs(args: argparse.Namespace, options: Options) -> dict[Path, Options]:
-    """Each file once, with its own output."""
-    found: dict[Path, Path] = {}
-    for given in map(Path, args.files):
-        inside = sorted(given.iterdir()) if given.is_dir() else None
-        for path in [given] if inside is None else filter(_looks_like_result, inside):
-            found.setdefault(path.resolve(), path)
+def _outputs(args: argparse.Namespace, paths: list[Path]) -> dict[Path, Path | None]:
+    """Each file once, with the copy to write."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        found.setdefault(os.path.realpath(path), path)
     paths = list(found.values())
     if args.output and (args.outdir or len(paths) > 1):
         raise InputError("--output takes one file and no --outdir. For several files use --outdir.")
@@ -173,15 +178,7 @@ def _jobs(args: argparse.Namespace, options: Options) -> dict[Path, Options]:
     if args.outdir and len(set(outputs)) < len(outputs):
         twice = next(output for output in outputs if outputs.count(output) > 1)
         raise InputError(f"two files would both be written to {twice}. Rename one.")
-    return {
-        path: dataclasses.replace(options, output=output)
-        for path, output in zip(paths, outputs, strict=True)
-    }
-
-
-def _looks_like_result(path: Path) -> bool:
-    hidden = path.name.startswith(".")
-    return path.name.lower().endswith(RESULT_SUFFIXES) and not hidden and not path.is_dir()
+    return dict(zip(paths, outputs, strict=True))
 
 
 if __name__ == "__main__":

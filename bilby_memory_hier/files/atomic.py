@@ -9,11 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..core.errors import InputError
+from .folders import resolved
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
     """Refuse a read-only file, which a rename would replace without complaint."""
-    target = Path(path).resolve()
+    target = resolved(path)
     if target.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
     if not target.parent.is_dir():

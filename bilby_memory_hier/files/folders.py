@@ -1,5 +1,50 @@
-"""The files that are taken from a folder. The fit must find all that the reweighter does."""
+"""From the paths that a user gives to files. The fit must find all that the reweighter does."""
+
+import errno
+import glob
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeAlias
+
+from ..core.errors import InputError
+
+Files: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 RESULT_SUFFIXES = (".h5", ".hdf5", ".json", ".json.gz")
 # Not .txt, which in a folder of events is more often a note than a table.
 EVENT_SUFFIXES = (*RESULT_SUFFIXES, ".dat", ".csv", ".tsv")
+
+
+def expand_files(files: Files, suffixes: tuple[str, ...] = EVENT_SUFFIXES) -> list[Path]:
+    """The files, with each folder and each pattern replaced by the files in it."""
+    paths = []
+    for entry in map(Path, [files] if isinstance(files, str | os.PathLike) else files):
+        if entry.is_dir():
+            named = (path for path in entry.glob("[!.]*") if path.name.lower().endswith(suffixes))
+            if not (found := [path for path in named if not path.is_dir()]):
+                raise InputError(f"{entry} holds no file ending in {', '.join(suffixes)}.")
+        else:
+            found = [entry] if entry.exists() else list(map(Path, glob.glob(str(entry))))
+            if not found:
+                check_file(entry)
+        paths += sorted(found)
+    if not paths:
+        raise InputError("no files were given.")
+    return paths
+
+
+def resolved(path: str | os.PathLike[str]) -> Path:
+    """Where a path's links lead. The file need not exist."""
+    try:
+        os.stat(path)
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise InputError(f"{path} leads into a loop of links. Mend or delete it.") from error
+    return Path(path).resolve()
+
+
+def check_file(path: Path) -> None:
+    resolved(path)
+    if not path.is_file():
+        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")

@@ -22,8 +22,6 @@ class PipeConfig:
 
     def __init__(self, path: Path, text: str | None = None):
         self.path = path
-        if text is None and not path.is_file():
-            raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
         self.text = read_text(path) if text is None else text
         lines = io.StringIO(self.text.rstrip(" ") + "\n")
         try:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
+from .folders import check_file
 
 MAX_BYTES = 2**31
 _MAX_TITLE_LINES = 1000
@@ -18,6 +19,7 @@ _SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 
 
 def read_text(path: Path) -> str:
+    check_file(path)
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES >> 30} GB, the limit for a text file.")
     try:

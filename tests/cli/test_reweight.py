@@ -74,13 +74,13 @@ def test_an_untrustworthy_reweighting_is_said_and_recorded(tmp_path, capsys):
     [
         ("absent.hdf5", "absent.hdf5 does not exist"),
         ("notes.txt", "notes.txt is not a bilby result"),
-        ("empty", "no bilby result or PESummary file in empty"),
+        ("empty", "empty holds no file ending in .h5"),
         ("result.hdf5 --strain strain.hdf5", "--strain takes a detector and a value"),
         ("result.hdf5 --psd H1=a H1=b", "gives H1 more than once"),
         ("result.hdf5 --minimum-frequency low", "takes a frequency in Hz"),
         ("result.hdf5 --waveform-argument flag", "takes KEY=VALUE"),
         ("result.hdf5 notes.txt --output x.hdf5", "--output takes one file"),
-        ("result.hdf5 empty/result.hdf5 --outdir out", "would both be written"),
+        ("notes.txt empty/notes.txt --outdir out", "would both be written"),
         ("result.hdf5 --psd {psd}", "cannot be reached. Download it"),
         ("result.hdf5 --psd {psd} --strain H1=no L1=no", "H1 strain file no does not exist"),
         ("result.hdf5 --psd {psd} --strain H1={L1} L1={H1}", "holds the strain of L1"),
@@ -96,6 +96,7 @@ def test_bad_input_is_named_and_changes_nothing(
     monkeypatch.chdir(result.parent)
     (result.parent / "notes.txt").write_text("some notes\n")
     (result.parent / "empty").mkdir()
+    (result.parent / "empty" / "notes.txt").write_text("more notes\n")
     before = result.read_bytes()
     psd = " ".join(f"{name}={path}" for name, path in data["psd"].items())
     assert main(shlex.split(arguments.format(psd=psd, **data["strain"]))) == 1

@@ -4,18 +4,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from pandas.util import hash_pandas_object
 
-from ...core.amplitude import COLUMNS, MEAN, STD
+from ...core.amplitude import LOG_WEIGHT
 from ...core.errors import InputError
 from ...files.results.add_columns import Addition
 from ...files.results.analysis import Analysis
+from ...files.results.record import Record
+from ...files.rows import IDENTIFYING_COLUMNS, RowIndex
 from ..compute.record import make_record
 
-IDENTIFYING_COLUMNS = (
-    *("mass_1", "mass_2", "a_1", "a_2", "tilt_1", "tilt_2"),
-    *("luminosity_distance", "theta_jn", "phase", "psi", "ra", "dec", "geocent_time"),
-)
 _FEWEST_IDENTIFYING = 4
 
 
@@ -25,7 +22,10 @@ def fill_mixed(
     parents: Sequence[Analysis],
     columns_of: Callable[[Analysis, np.ndarray], Addition],
 ) -> Addition:
-    """``columns_of(parent, rows)`` gives the columns of those rows of another label."""
+    """``columns_of(parent, rows)`` gives the columns of those rows of another label.
+
+    Mixed gets each template that all of those labels have.
+    """
     matches = {parent: _matching_rows(mixed, rows, parent) for parent in parents}
     count = mixed.size if rows is None else len(rows)
     found = np.any([np.zeros(count, dtype=bool), *(m >= 0 for m in matches.values())], axis=0)
@@ -34,7 +34,7 @@ def fill_mixed(
             f"it has no likelihood of its own, and {count - found.sum()} of its {count} samples "
             "match no sample of another label exactly. It was left alone; use another label."
         )
-    columns = {name: np.full(count, np.nan) for name in COLUMNS}
+    columns: dict[str, np.ndarray] = {}
     filled = np.zeros(count, dtype=bool)
     records, shares = [], {}
     for parent, match in matches.items():
@@ -49,22 +49,27 @@ def fill_mixed(
                 f"it was left alone, since {ours.sum()} of its samples come from {parent.label}, "
                 f"which failed: {error}"
             ) from error
-        theirs = {name: addition.columns[name][position] for name in COLUMNS}
-        for name in (MEAN, STD):
-            earlier, later = columns[name][ours & filled], theirs[name][filled[ours]]
-            if not np.allclose(earlier, later, rtol=1e-6, atol=0, equal_nan=True):
+        # The first label sets the columns, and each later one keeps those that it has too.
+        columns = {
+            name: columns.get(name, np.full(count, np.nan))
+            for name in columns or addition.columns
+            if name in addition.columns
+        }
+        for name, values in columns.items():
+            theirs = addition.columns[name][position]
+            earlier, later = values[ours & filled], theirs[filled[ours]]
+            agrees = np.allclose(earlier, later, rtol=1e-6, atol=0, equal_nan=True)
+            if not (agrees or name.endswith(LOG_WEIGHT)):
                 raise InputError(
                     f"it was left alone, since some of its samples are in both {parent.label} and "
                     "another label, which give them different memory."
                 )
-        for name in COLUMNS:
-            columns[name][ours] = theirs[name]
-        shares[parent.label] = int((ours & ~filled).sum())
+            values[ours] = theirs
+        shares[str(parent.label)] = int((ours & ~filled).sum())
         filled |= ours
-        records.append(addition.record or {})
-    record = make_record(
-        columns, drawn_from=shares, waveform=_pooled_waveform(records), proof=_pooled_proof(records)
-    )
+        records.append(addition.record)
+    record = _pooled_record(columns, records)
+    record["drawn_from"] = shares
     return Addition(columns, record, rows)
 
 
@@ -75,27 +80,20 @@ def _matching_rows(mixed: Analysis, rows: np.ndarray | None, parent: Analysis) -
     ]
     if len(shared) < _FEWEST_IDENTIFYING or not parent.size:
         return np.full(mixed.size if rows is None else len(rows), -1)
-    ours, theirs = mixed.read(shared, rows).astype(float), parent.read(shared).astype(float)
-    # A hash finds the candidate in a fraction of a join's memory, and the values then decide.
-    hashes, first = np.unique(hash_pandas_object(theirs, index=False), return_index=True)
-    position = np.searchsorted(hashes, hash_pandas_object(ours, index=False))
-    match = first[np.minimum(position, len(first) - 1)]
-    same = np.ones(len(ours), dtype=bool)
-    for name in shared:
-        wanted, found = ours[name].to_numpy(), theirs[name].to_numpy()[match]
-        same &= (wanted == found) | (np.isnan(wanted) & np.isnan(found))
-    return np.where(same, match, -1)
+    return RowIndex(parent.read(shared)).find(mixed.read(shared, rows))
 
 
-def _pooled_waveform(records: list[dict[str, Any]]) -> dict[str, Any]:
-    waveforms = [record.get("waveform", {}) for record in records]
-    return {
-        "approximant": "Mixed",
-        "sign_measured": all(waveform.get("sign_measured") for waveform in waveforms),
-        "quadrupole_only": any(waveform.get("quadrupole_only") for waveform in waveforms),
-        "start_error": max(waveform.get("start_error", 0) for waveform in waveforms),
-    }
-
-
-def _pooled_proof(records: list[dict[str, Any]]) -> dict[str, Any]:
-    return {"proven": all(record.get("proof", {}).get("proven") for record in records)}
+def _pooled_record(columns: dict[str, np.ndarray], records: list[Record | None]) -> Any:
+    """The worst of the labels' records. One that has none is unproven."""
+    known = [record for record in records if record]
+    all_known, waveforms = len(known) == len(records), [record["waveform"] for record in known]
+    return make_record(
+        columns,
+        waveform={
+            "approximant": "Mixed",
+            "sign_measured": all_known and all(each["sign_measured"] for each in waveforms),
+            "quadrupole_only": any(each["quadrupole_only"] for each in waveforms),
+            "start_error": max((each["start_error"] for each in waveforms), default=0),
+        },
+        proof={"proven": all_known and all(record["proof"]["proven"] for record in known)},
+    )

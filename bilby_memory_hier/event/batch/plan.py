@@ -1,27 +1,31 @@
 """What to do with one file: which labels and rows, where to write, and what is done already."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from ...core.amplitude import COLUMNS
+from ...core.columns import PAPER, template_columns
 from ...core.errors import InputError
 from ...files.atomic import check_writable, file_stamp
+from ...files.folders import resolved
 from ...files.results.add_columns import Addition
 from ...files.results.bilby_result import JsonResult
 from ...files.results.json_index import is_gzip
+from ...files.results.labels import labelled_analyses
 from ...files.results.pesummary import SummaryLabel
 from ...files.results.read import Analysis, read_analyses
+from ...files.rows import IDENTIFYING_COLUMNS, row_hashes
 from ..options import Options, PathLike
-from .mixed import IDENTIFYING_COLUMNS
 
 
 class Plan:
     def __init__(self, path: PathLike, options: Options):
         self.path, self.options = Path(path), options
         self.target = Path(path if options.output is None else options.output)
-        self.in_place = self.target.resolve() == self.path.resolve()
+        self.in_place = resolved(self.path) == resolved(self.target)
         if options.max_samples is not None and self.in_place:
             raise InputError(
                 f"{path}: --max-samples drops samples, so it needs a copy. "
@@ -31,18 +35,12 @@ class Plan:
             raise InputError("npool and max_samples must each be 1 or more.")
         self._stamps = self._current_stamps()
         self.analyses = read_analyses(path)
-        self.chosen = [analysis for analysis in self.analyses if self._is_chosen(analysis)]
-        if not self.chosen:
-            labels = ", ".join(str(each.label or each.approximant) for each in self.analyses)
-            raise InputError(f"{path} has no label {' or '.join(options.labels)}; it has {labels}.")
+        self.chosen = labelled_analyses(self.analyses, options.labels)
         self.unknown_labels = [
-            label for label in options.labels if not any(_is_called(a, label) for a in self.chosen)
+            label for label in options.labels if not any(a.is_called(label) for a in self.chosen)
         ]
         if not self.in_place:
             self._check_suffix()
-
-    def _is_chosen(self, analysis: Analysis) -> bool:
-        return not self.options.labels or any(_is_called(analysis, x) for x in self.options.labels)
 
     def _check_suffix(self) -> None:
         """bilby tells a file's format from its name."""
@@ -72,7 +70,7 @@ class Plan:
 
     @cached_property
     def written(self) -> dict[Analysis, Analysis]:
-        """For each analysis whose columns the target already has, its counterpart there."""
+        """For each analysis that has memory columns in the target, its counterpart there."""
         if self.in_place:
             return {each: each for each in self.analyses if has_columns(each)}
         if not self.target.exists():
@@ -94,23 +92,27 @@ class Plan:
         return {}
 
     def _is_copy(self, analysis: Analysis, copy: Analysis) -> bool:
-        if {*analysis.columns, *COLUMNS} != {*copy.columns, *COLUMNS}:
+        differing = {*analysis.columns} ^ {*copy.columns}
+        if not all(name.endswith(COLUMNS) for name in differing):
             return False
         is_whole = copy.size == analysis.size and not (
             has_columns(copy) and analysis in self.chosen
         )
         names = [name for name in IDENTIFYING_COLUMNS if name in analysis.columns]
-        return analysis.read(names, None if is_whole else self.rows(analysis)).equals(
-            copy.read(names)
-        )
+        ours = analysis.read(names, None if is_whole else self.rows(analysis))
+        return np.array_equal(row_hashes(ours), row_hashes(copy.read(names)))
+
+    def _is_done(self, analysis: Analysis) -> bool:
+        copy = self.written.get(analysis)
+        return copy is not None and has_columns(copy, self.options.templates)
 
     def existing(self, analysis: Analysis) -> Addition | None:
         """The columns that need not be computed again, from the target or else the file."""
         if self.options.overwrite and analysis in self.chosen:
             return None
-        if analysis in self.written:
+        if self._is_done(analysis):
             return self.carried_over(analysis)
-        if has_columns(analysis):
+        if has_columns(analysis, self.options.templates):
             rows = self.rows(analysis) if analysis in self.chosen else None
             return stored_columns(analysis, rows, rows)
         return None
@@ -124,9 +126,8 @@ class Plan:
 
     @property
     def pending(self) -> list[Analysis]:
-        """The chosen analyses that the target lacks, or that are to be replaced."""
-        written = self.written
-        return [each for each in self.chosen if self.options.overwrite or each not in written]
+        """The chosen analyses that lack a template in the target, or that are to be replaced."""
+        return [each for each in self.chosen if not self._is_done(each) or self.options.overwrite]
 
     def prepare_target(self) -> None:
         if not self.in_place:
@@ -137,19 +138,13 @@ class Plan:
                 raise InputError(f"{analysis.name} is a link to another file. Reweight that file.")
 
 
-def has_columns(analysis: Analysis) -> bool:
-    return set(COLUMNS) <= set(analysis.columns)
+def has_columns(analysis: Analysis, templates: Sequence[str] = (PAPER,)) -> bool:
+    return all(name in analysis.columns for each in templates for name in template_columns(each))
 
 
 def stored_columns(
     analysis: Analysis, read: np.ndarray | None, rows: np.ndarray | None
 ) -> Addition:
-    """The file's columns at ``read``, as an addition that keeps ``rows`` of the original."""
-    frame = analysis.read(COLUMNS, read)
-    return Addition({name: frame[name].to_numpy() for name in COLUMNS}, analysis.record, rows)
-
-
-def _is_called(analysis: Analysis, label: str) -> bool:
-    """A label may be given without its catalog's prefix; a bilby result goes by its model."""
-    own = analysis.label or str(analysis.approximant)
-    return label.lower() in (own.lower(), own.lower().partition(":")[2])
+    """Every template's columns at ``read``, as an addition that keeps ``rows`` of the original."""
+    frame = analysis.read([name for name in analysis.columns if name.endswith(COLUMNS)], read)
+    return Addition({name: frame[name].to_numpy() for name in frame}, analysis.record, rows)

@@ -29,7 +29,7 @@ class Addition:
     """New columns for one analysis. With ``rows``, only those samples are kept."""
 
     columns: dict[str, np.ndarray]
-    record: dict[str, Any] | None
+    record: Any
     rows: np.ndarray | None = None
 
 

@@ -1,9 +1,11 @@
 """One set of posterior samples and its settings, whatever file holds it."""
 
 import json
+import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.errors import InputError
+from ..event_names import catalog_name, time_fits_name
 from ..stored import as_mapping
 
 FORMAT_VERSION = 1
@@ -25,15 +28,17 @@ class Analysis(ABC):
     label: str | None = None
     columns: list[str]
     size: int
+    # The file's other analyses, with this one among them. Only a PESummary file has any.
+    siblings: Sequence["Analysis"] = ()
 
     @property
-    @abstractmethod
     def priors(self) -> dict[str, str]:
         """Each prior as bilby's ``repr`` writes it."""
+        return {}
 
-    @abstractmethod
     def meta(self, key: str) -> Any:
         """One entry of bilby's ``meta_data``, or None."""
+        return None
 
     @abstractmethod
     def _read(self, columns: list[str], rows: np.ndarray | None) -> dict[str, np.ndarray]: ...
@@ -44,8 +49,15 @@ class Analysis(ABC):
 
     @property
     def is_mixed(self) -> bool:
-        """Whether the label pools rows of other labels, and so has no likelihood."""
-        return "mixed" in (self.label or "").lower()
+        """Whether the label pools rows of others, as C01:Mixed and C00:Mixed+XO4a do."""
+        return "mixed" in re.split("[:+]", (self.label or "").lower())
+
+    def is_called(self, wanted: str) -> bool:
+        """Whether ``wanted`` is the label, or whole parts of it between colons, in any case.
+
+        A bilby result goes by its waveform model.
+        """
+        return f":{wanted}:".lower() in f":{self.label or self.approximant or ''}:".lower()
 
     def read(self, columns: Iterable[str], rows: np.ndarray | None = None) -> pd.DataFrame:
         """These columns, for every sample or for the sorted ``rows``."""
@@ -68,6 +80,11 @@ class Analysis(ABC):
         """The attached configuration by section, as written: LALInference's is only here."""
         return {}
 
+    @property
+    def summary(self) -> dict[str, Any]:
+        """PESummary's own digest of the settings, which includes its defaults."""
+        return {}
+
     @cached_property
     def likelihood(self) -> dict[str, Any]:
         """What bilby recorded of the likelihood."""
@@ -80,10 +97,20 @@ class Analysis(ABC):
         return next((name for name in names if isinstance(name, str)), None)
 
     @property
+    def is_simulated(self) -> bool | None:
+        """Whether bilby_pipe made up the signal or the noise; None for any other run."""
+        flags = [self.config.get(key) for key in ("injection", "gaussian_noise", "zero_noise")]
+        if all(flag is None for flag in flags):
+            return None
+        return any(str(flag).lower() == "true" for flag in flags)
+
+    @property
     def event_name(self) -> str | None:
-        """A name such as GW150914 or GW230606_004305, if the run's labels hold one."""
-        found = re.search(r"GW\d{6}(_\d{6})?(?!\d)", f"{self.config.get('label')} {self._title}")
-        return found[0] if found else None
+        """The event name in the run's labels, unless it is a simulation that is only called so."""
+        name = catalog_name(str(self.config.get("label"))) or catalog_name(str(self._title))
+        if name is None or self.is_simulated:
+            return None
+        return name if not self.trigger_time or time_fits_name(name, self.trigger_time) else None
 
     @property
     def _title(self) -> str | None:
@@ -91,16 +118,24 @@ class Analysis(ABC):
 
     @cached_property
     def trigger_time(self) -> float | None:
-        """The configured trigger's GPS time, or else the samples' median time."""
-        text = str(self.config.get("trigger_time"))
-        if re.fullmatch(r"\d+(\.\d*)?", text):
-            return float(text)
+        """The GPS time that the run's segment was placed by, or else the samples' median time."""
+        # bilby_pipe's own reweighting step can replace any setting.
+        changes = as_mapping(self.meta("reweighting_configuration"))
+        for given in (
+            self.config_sections.get("engine", {}).get("trigtime"),
+            changes.get("trigger_time", changes.get("trigger-time")),
+            self.config.get("trigger_time"),
+        ):
+            with suppress(ValueError):  # It may be unset, or an event's name.
+                if math.isfinite(time := float(str(given))):
+                    return time
         if "geocent_time" not in self.columns or not self.size:
             return None
-        return float(self.read(["geocent_time"])["geocent_time"].median())
+        time = float(self.read(["geocent_time"])["geocent_time"].median())
+        return time if math.isfinite(time) else None
 
     @cached_property
-    def record(self) -> dict[str, Any] | None:
+    def record(self) -> Any:
         """What the reweighter recorded, if it has been run."""
         text = self.meta(RECORD_KEY)
         if text is None:

@@ -1,11 +1,11 @@
-"""Which of a file's analyses stands for its event."""
+"""Which of a file's analyses the user's labels name, and which stands for its event."""
 
 import re
 from collections.abc import Sequence
 
 from ...core.amplitude import MEAN, STD
 from ...core.errors import InputError
-from .read import Analysis
+from .analysis import Analysis
 
 REWEIGHT_ADVICE = "Run bilby_memory_reweight on it first, or leave it out with --ignore."
 
@@ -17,34 +17,36 @@ def is_reweighted(analysis: Analysis) -> bool:
     return MEAN in analysis.columns and STD in analysis.columns
 
 
+def labelled_analyses(analyses: Sequence[Analysis], labels: Sequence[str]) -> list[Analysis]:
+    """The analyses that any of the labels names; all of them if no label is given."""
+    found = [each for each in analyses if not labels or any(map(each.is_called, labels))]
+    if not found:
+        has = ", ".join(each.label or each.approximant or "no waveform model" for each in analyses)
+        raise InputError(
+            f"{analyses[0].path} has no label {' or '.join(labels)}; it has {has}. Add to "
+            "--label, or leave the file out."
+        )
+    return found
+
+
 def ranked_analyses(analyses: Sequence[Analysis], labels: Sequence[str]) -> list[Analysis]:
     """The analyses that have the memory columns, with the one to use first."""
-    path = analyses[0].path
     ranked = [each for each in analyses if is_reweighted(each)]
     if not ranked:
-        raise InputError(f"{path} has no columns {MEAN} and {STD}. {REWEIGHT_ADVICE}")
+        raise InputError(f"{analyses[0].path} has no columns {MEAN} and {STD}. {REWEIGHT_ADVICE}")
     if len(ranked) > 1:
         ranked.sort(key=_rank)
-    if not labels or analyses[0].label is None:
+    if not labels:
         return ranked
-    for label in labels:
-        matches = [each for each in analyses if _is_called(each, label)]
-        if chosen := next((each for each in ranked if each in matches), None):
-            return [chosen, *(each for each in ranked if each is not chosen)]
-        if matches:
-            raise InputError(
-                f"{matches[0].name} has no columns {MEAN} and {STD}. Reweight that label, or "
-                f"give --label one of: {', '.join(str(each.label) for each in ranked)}."
-            )
-    raise InputError(
-        f"{path} has no label {' or '.join(labels)}. Add one of these to --label: "
-        f"{', '.join(str(each.label) for each in ranked)}."
-    )
-
-
-def _is_called(analysis: Analysis, wanted: str) -> bool:
-    """Whether ``wanted`` is the whole label, or whole parts of it between colons."""
-    return f":{wanted.lower()}:" in f":{str(analysis.label).lower()}:"
+    named = labelled_analyses(analyses, labels)
+    best = next(label for label in labels if any(each.is_called(label) for each in named))
+    chosen = next((each for each in ranked if each.is_called(best)), None)
+    if chosen is None:
+        raise InputError(
+            f"{analyses[0].path} [{best}] has no columns {MEAN} and {STD}. Reweight that label, or "
+            f"give --label one of: {', '.join(str(each.label) for each in ranked)}."
+        )
+    return [chosen, *(each for each in ranked if each is not chosen)]
 
 
 def _rank(analysis: Analysis) -> tuple[bool, int, bool, str]:

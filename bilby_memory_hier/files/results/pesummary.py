@@ -20,8 +20,8 @@ _LALINFERENCE_SECTIONS = {"engine", "lalinference"}
 class SummaryLabel(Analysis):
     label: str
 
-    def __init__(self, path: Path, label: str, group: h5py.Group):
-        self.path, self.label = path, label
+    def __init__(self, path: Path, label: str, group: h5py.Group, siblings: list[Analysis]):
+        self.path, self.label, self.siblings = path, label, siblings
         table = group[TABLE]
         if not isinstance(table, h5py.Dataset) or table.dtype.names is None:
             raise InputError(
@@ -42,7 +42,6 @@ class SummaryLabel(Analysis):
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        """PESummary's own digest of the settings, which includes its defaults."""
         return self._mapping("meta_data/meta_data")
 
     @cached_property
@@ -62,15 +61,11 @@ class SummaryLabel(Analysis):
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        config = self._mapping("meta_data/other/command_line_args")
+        config = as_mapping(self.meta("command_line_args"))
         if not self.is_lalinference:
             for section in self.config_sections.values():
                 config.update({key.replace("-", "_"): value for key, value in section.items()})
         return config
-
-    @cached_property
-    def likelihood(self) -> dict[str, Any]:
-        return self._mapping("meta_data/other/likelihood")
 
     @property
     def approximant(self) -> str | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import h5py
 
 from ...core.errors import InputError
+from ..folders import check_file
 from ..stored import open_hdf5
 from .analysis import Analysis
 from .bilby_result import Hdf5Result, JsonResult
@@ -22,8 +23,7 @@ class NotAResult(InputError):
 def read_analyses(path: str | os.PathLike[str]) -> list[Analysis]:
     """The one analysis of a bilby result (HDF5 or JSON), or each label of a PESummary file."""
     path = Path(path)
-    if not path.is_file():
-        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+    check_file(path)
     with open(path, "rb") as file:
         opening = file.read(64)
     if not opening:
@@ -57,8 +57,8 @@ def _hdf5_analyses(path: Path) -> list[Analysis]:
     with open_hdf5(path) as file:
         if isinstance(file.get("posterior"), h5py.Group) and TABLE not in file["posterior"]:
             return [Hdf5Result(path)]
-        return [
-            SummaryLabel(path, label, group)
-            for label, group in file.items()
-            if isinstance(group, h5py.Group) and TABLE in group
-        ]
+        labels: list[Analysis] = []
+        for label, group in file.items():
+            if isinstance(group, h5py.Group) and TABLE in group:
+                labels.append(SummaryLabel(path, label, group, siblings=labels))
+        return labels

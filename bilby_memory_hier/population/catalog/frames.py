@@ -4,7 +4,6 @@ import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,12 +50,9 @@ class TableAnalysis(Analysis):
                     "weight. Resample on it, or remove it if that was done."
                 )
 
-    @property
-    def priors(self) -> dict[str, str]:
-        return {}
-
-    def meta(self, key: str) -> Any:
-        return None
+    def is_called(self, wanted: str) -> bool:
+        """A table holds one analysis and cannot say which, so every label leads to it."""
+        return True
 
     def _read(self, columns: list[str], rows: np.ndarray | None) -> dict[str, np.ndarray]:
         frame = self._table.read(columns)

@@ -10,6 +10,9 @@ import scipy.interpolate
 
 from bilby_memory_hier import InputError
 from bilby_memory_hier.core.amplitude import COLUMNS, MEAN
+from bilby_memory_hier.core.columns import template_columns
+from bilby_memory_hier.event.batch.mixed import fill_mixed
+from bilby_memory_hier.event.batch.plan import Plan, stored_columns
 from bilby_memory_hier.event.options import Options
 from bilby_memory_hier.event.rebuild.settings import read_settings
 from bilby_memory_hier.event.reweight import process_file, reweight_file
@@ -192,6 +195,30 @@ def test_mixed_is_left_alone_where_two_labels_disagree(run, data, tmp_path):
     }
     with pytest.raises(InputError, match="give them different memory"):
         reweight_file(write_summary(tmp_path / "a.h5", labels), strain=data["strain"])
+
+
+def test_other_templates_columns_are_carried_and_asked_for(tmp_path):
+    rng, step = np.random.default_rng(0), [*COLUMNS, *template_columns("step")]
+    first, second = (
+        builders.draw(5, seed=seed).assign(**{name: rng.uniform(1, 2, 5) for name in step})
+        for seed in (1, 2)
+    )
+    first[list(template_columns("mine"))] = 1.0
+    labels = {XPHM: first, XHM: second, MIXED: pooled(first, second)[list(builders.draw())]}
+    path = write_summary(tmp_path / "a.h5", {k: summary_label(v) for k, v in labels.items()})
+    for template, expected in (("step", [MIXED]), ("mine", [XHM, MIXED])):
+        assert [each.label for each in Plan(path, Options(template=template)).pending] == expected
+
+    found = labels_of(path)
+    addition = fill_mixed(
+        found[MIXED], None, [found[XPHM], found[XHM]], lambda a, r: stored_columns(a, r, r)
+    )
+    assert pd.DataFrame(addition.columns).equals(pooled(first, second)[step])
+
+    options = dict(labels=[XPHM], output=tmp_path / "copy.h5", max_samples=3)
+    assert statuses(path, **options) + statuses(path, **options) == ["done", "skipped"]
+    copy = labels_of(tmp_path / "copy.h5")[XPHM]
+    assert len(copy.read(first.columns).merge(first)) == 3
 
 
 def test_a_label_without_a_time_is_refused(run, data, tmp_path):
