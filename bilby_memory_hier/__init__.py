@@ -11,6 +11,7 @@ _MODULE_OF = {
     "InputError": "core.errors",
     "MemoryBounds": "population.bounds",
     "MemoryLikelihood": "population.likelihood",
+    "Template": "waveform.templates",
     "add_memory": "event.add_memory",
     "binary_black_hole_with_memory": "waveform.source",
     "fit_joint": "population.joint.fit",
@@ -20,6 +21,7 @@ _MODULE_OF = {
     "load_injections": "population.injections.load",
     "load_posteriors": "population.catalog",
     "memory_polarizations": "waveform.memory",
+    "register_family": "waveform.families",
 }
 
 __all__ = sorted(_MODULE_OF)

@@ -3,9 +3,9 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from ..event.reweight import Outcome
+from ..files.results.record import Record
 
 _HEADER = ("status", "analysis", "samples", "memory SNR", "ln Bayes factor", "effective", "proof")
 _PROOF = {True: "proven", False: "NOT PROVEN", None: "likelihood given"}
@@ -59,7 +59,7 @@ def _notes(outcome: Outcome) -> Iterator[str]:
         yield from _cautions(outcome.record)
 
 
-def _cautions(record: dict[str, Any]) -> Iterator[str]:
+def _cautions(record: Record) -> Iterator[str]:
     summary, proof, waveform = record["summary"], record["proof"], record["waveform"]
     if not summary["trustworthy"]:
         shape = "" if summary["pareto_k"] is None else f", Pareto k = {summary['pareto_k']:.2f}"

@@ -5,6 +5,7 @@ ratio to no memory is the parabola ``A score - A**2 precision / 2``.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,14 +22,38 @@ MAX_FAILED_FRACTION = 0.01
 _LEAST_PRECISION = 1e-30
 
 
-def amplitude_columns(score: np.ndarray, precision: np.ndarray) -> dict[str, np.ndarray]:
-    """mu, sigma and log w (Eqs. 13, 14 and 16). NaN in gives NaN out."""
+class Overlaps(NamedTuple):
+    """A template's inner products, for the signal ``h + o + A m`` and the data d.
+
+    h is the run's waveform, m the template's shape, and o its known term, which may be zero.
+    """
+
+    shape_shape: Array  # <m|m>
+    shape_data: Array  # <m|d>
+    shape_signal: Array  # <m|h + o>
+    known_data: Array  # <o|d>
+    known_signal: Array  # <o|h + o / 2>
+
+
+def amplitude_parabola(each: Overlaps, gain: np.ndarray) -> tuple[np.ndarray, ...]:
+    """``score``, ``precision``, and the log likelihood that the known term adds at A = 0.
+
+    The overlaps' last axis runs over detectors, and ``gain`` multiplies the signal in each.
+    """
+    return (
+        (gain * each.shape_data - gain**2 * each.shape_signal).sum(axis=-1),
+        (gain**2 * each.shape_shape).sum(axis=-1),
+        (gain * each.known_data - gain**2 * each.known_signal).sum(axis=-1),
+    )
+
+
+def amplitude_columns(
+    score: np.ndarray, precision: np.ndarray, constant: np.ndarray | float = 0.0
+) -> dict[str, np.ndarray]:
+    """mu, sigma and log w (Eqs. 13, 14 and 16), with ``constant`` added to log w."""
     precision = np.maximum(precision, _LEAST_PRECISION)
-    return {
-        MEAN: score / precision,
-        STD: precision**-0.5,
-        LOG_WEIGHT: score**2 / (2 * precision) - np.log(2 * math.pi * precision) / 2,
-    }
+    log_weight = score**2 / (2 * precision) - np.log(2 * math.pi * precision) / 2
+    return {MEAN: score / precision, STD: precision**-0.5, LOG_WEIGHT: log_weight + constant}
 
 
 def score_and_precision(mean: Array, std: Array) -> tuple[Array, Array]:

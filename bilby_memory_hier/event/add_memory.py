@@ -13,13 +13,14 @@ from ..core.errors import InputError
 from ..core.logs import quiet_bilby
 from ..files.results.analysis import RECORD_KEY
 from ..files.stored import as_mapping
+from ..waveform.sparse import is_sparse
+from ..waveform.templates import Shape, Template, as_templates
 from .compute.calibration import Curves, model_calibration
 from .compute.detector import Detector
-from .compute.evaluate import evaluate, split_results
+from .compute.evaluate import evaluate
 from .compute.likelihood import PlainLikelihood, check_posterior, parameter_names
-from .compute.proof import Proof, StoredValues, describe
-from .compute.samples import Posterior, check_drawn_back, sample_parameters
-from .rebuild.settings import APPROXIMATE_LIKELIHOOD, MARGINALIZATIONS
+from .compute.proof import Comparison, StoredValues, describe
+from .compute.samples import MARGINALIZED_COLUMN, Posterior, check_drawn_back, sample_parameters
 
 Samples = TypeVar("Samples", pd.DataFrame, bilby.core.result.Result)
 
@@ -30,6 +31,7 @@ def add_memory(
     npool: int = 1,
     pool: Any = None,
     *,
+    template: str | Template | Shape | Sequence[str | Template | Shape] = (),
     allow_unproven: bool = False,
     progress: bool = False,
 ) -> Samples:
@@ -50,22 +52,17 @@ def add_memory(
         )
     if not isinstance(npool, int | np.integer) or npool < 1:
         raise InputError(f"npool must be a whole number of 1 or more, not {npool!r}.")
+    explain = None if allow_unproven else _explain
     try:
         with quiet_bilby():
-            plain, stored = _prepare(result, frame, likelihood)
-            if not allow_unproven:
-                _refuse_mismatch(plain.probe(stored, {}))
+            plain = _plain_likelihood(result, frame, likelihood, as_templates(template))
+            plain.require_probe(explain)
             title = "memory" if progress else None
             results = evaluate(plain.evaluator, plain.samples, npool=npool, pool=pool, title=title)
-            proof = stored.prove(split_results(results)[0], plain.detectors)
-            if not allow_unproven:
-                _refuse_mismatch(proof)
-            columns, record = plain.finish(results, proof)
+            columns, record = plain.finish(results, explain)
     except InputError as error:
         raise InputError(f"{getattr(result, 'label', 'the result')}: {error}") from error
 
-    if not stored:
-        record["proof"]["proven"] = None
     frame = frame.assign(**columns)
     if isinstance(result, pd.DataFrame):
         frame.attrs.update(record=record, proven=record["proof"]["proven"])
@@ -76,19 +73,17 @@ def add_memory(
     return copied
 
 
-def _refuse_mismatch(proof: Proof) -> None:
-    """Another likelihood misses nearly every row. A few misses are rows edited since the run."""
-    if proof.counts()[0] and not proof.holds(missed_fraction=0.5):
-        reasons = " ".join(f"Here {describe(failure)}" for failure in proof.failures())
-        raise InputError(
-            f"its samples were not drawn with this likelihood. {reasons} If that is intended, "
-            "pass allow_unproven=True."
-        )
+def _explain(failures: list[Comparison]) -> str:
+    reasons = " ".join(f"Here {describe(failure)}" for failure in failures)
+    return (
+        f"its samples were not drawn with this likelihood. {reasons} If that is intended, "
+        "pass allow_unproven=True."
+    )
 
 
-def _prepare(
-    result: Any, frame: pd.DataFrame, likelihood: Any
-) -> tuple[PlainLikelihood, StoredValues]:
+def _plain_likelihood(
+    result: Any, frame: pd.DataFrame, likelihood: Any, templates: list[Template]
+) -> PlainLikelihood:
     generator = likelihood.waveform_generator
     frame = _own_conversion_applied(frame, generator)
     posterior = Posterior([c for c in frame.columns if isinstance(c, str)], frame.__getitem__)
@@ -101,7 +96,9 @@ def _prepare(
         "distance": getattr(likelihood, "_ref_dist", None),
         "calibration": None,
     }
-    marginalized = [n for n in MARGINALIZATIONS if getattr(likelihood, f"{n}_marginalization", 0)]
+    marginalized = [
+        n for n in MARGINALIZED_COLUMN if getattr(likelihood, f"{n}_marginalization", 0)
+    ]
     check_drawn_back(posterior, {name: placeholders[name] for name in marginalized})
 
     detectors = [
@@ -119,17 +116,14 @@ def _prepare(
         getattr(likelihood, "reference_frame", "sky"),
         getattr(likelihood, "time_reference", "geocent"),
     )
-    plain = PlainLikelihood(generator, detectors, samples)
-    _check_response(plain, interferometers)
-
     recorded = as_mapping(as_mapping(getattr(result, "meta_data", None)).get("likelihood"))
-    source = getattr(recorded.get("frequency_domain_source_model"), "__name__", "")
-    is_approximate = bool(APPROXIMATE_LIKELIHOOD.search(f"{type(likelihood).__name__} {source}"))
+    sparse = is_sparse(type(likelihood), recorded.get("frequency_domain_source_model"))
     # A log likelihood says nothing here: the run may have marginalised what this one does not.
     names = [detector.name for detector in detectors]
-    return plain, StoredValues(
-        posterior, names, is_marginalized=True, is_approximate=is_approximate
-    )
+    stored = StoredValues(posterior, names, is_marginalized=True, is_sparse=sparse)
+    plain = PlainLikelihood(generator, detectors, samples, stored, templates, {})
+    _check_response(plain, interferometers)
+    return plain
 
 
 def _own_conversion_applied(frame: pd.DataFrame, generator: Any) -> pd.DataFrame:
@@ -145,7 +139,7 @@ def _own_conversion_applied(frame: pd.DataFrame, generator: Any) -> pd.DataFrame
 
 def _check_response(plain: PlainLikelihood, interferometers: Sequence[Any]) -> None:
     """Refuse a subclass of Interferometer whose response is not the one that we apply."""
-    for row in np.flatnonzero(np.isfinite(plain.samples).all(axis=1))[:1]:
+    for row in plain.usable[:1]:
         parameters = plain.parameters(row)
         for detector, interferometer in zip(plain.detectors, interferometers, strict=True):
             flat = np.ones(len(interferometer.frequency_array), dtype=complex)

@@ -1,18 +1,20 @@
 """Add the memory columns to one result file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from ..core.amplitude import COLUMNS
+from ..core.columns import named_templates, templates_in
 from ..core.errors import InputError
 from ..core.logs import quiet_bilby
 from ..files.atomic import remove_drafts
 from ..files.progress import RowLog, work_folder
 from ..files.results.add_columns import Addition, write_columns
 from ..files.results.read import Analysis
+from ..files.results.record import Record
 from .batch.mixed import fill_mixed
 from .batch.plan import Plan, has_columns, stored_columns
 from .options import Options, PathLike
@@ -25,7 +27,7 @@ class Outcome:
     name: str
     status: Literal["done", "skipped", "failed"]
     reason: str = ""
-    record: dict[str, Any] | None = None
+    record: Record | None = None
 
 
 def reweight_file(path: PathLike, npool: int = 1, **options: Any) -> list[Outcome]:
@@ -62,8 +64,15 @@ def process_share(path: PathLike, options: Options, label: str | None, share: sl
         if analysis.label == label:
             plan.prepare_target()
             with work_folder(plan.target, shared=True) as folder, quiet_bilby():
-                rebuild = Rebuild(analysis, plan.rows(analysis), options)
+                rebuild = Rebuild(analysis, plan.rows(analysis), _options_for(analysis, plan))
                 rebuild.evaluate(rebuild.log(folder, writer=f"from{share.start}"), share)
+
+
+def _options_for(analysis: Analysis, plan: Plan) -> Options:
+    """One record speaks for all of an analysis' templates, so those that it has are redone."""
+    held = templates_in([*analysis.columns, *plan.written.get(analysis, analysis).columns])
+    templates = {name: name for name in held} | named_templates(plan.options.template)
+    return replace(plan.options, template=list(templates.values()))
 
 
 class _Run:
@@ -98,7 +107,8 @@ class _Run:
         if (addition := plan.existing(analysis)) is not None:
             self._additions[analysis] = addition
             return Outcome(analysis.name, "done", "copied with its columns", addition.record)
-        if not plan.options.overwrite and set(COLUMNS) & set(analysis.columns):
+        has_some = set(COLUMNS) & set(analysis.columns) and not has_columns(analysis)
+        if has_some and not plan.options.overwrite:
             raise InputError("it has some of the memory columns. Pass --overwrite to replace them.")
         rows = plan.rows(analysis)
         if analysis.is_mixed:
@@ -114,7 +124,7 @@ class _Run:
         from .rebuild.likelihood import Rebuild
 
         with quiet_bilby():
-            rebuild = Rebuild(analysis, rows, self._plan.options)
+            rebuild = Rebuild(analysis, rows, _options_for(analysis, self._plan))
             log = rebuild.log(self._folder)
             addition = rebuild.finish(rebuild.evaluate(log))
         self._logs.append(log)
@@ -130,7 +140,8 @@ class _Run:
             if np.isin(rows, held).all():
                 positions = np.searchsorted(held, rows)
                 return Addition({k: v[positions] for k, v in known.columns.items()}, known.record)
-        if has_columns(parent) and not self._plan.options.overwrite:
+        options = self._plan.options
+        if has_columns(parent, options.templates) and not options.overwrite:
             return stored_columns(parent, rows, rows)
         return self._compute(parent, rows)
 

@@ -9,6 +9,7 @@ import scipy.fft
 
 from ..core.radiation.flux import memory_rate, rate_form
 from ..core.radiation.harmonics import Modes, harmonics
+from .binary import Binary
 from .settings import Polarizations, WaveformSettings
 
 
@@ -64,6 +65,35 @@ class Emission:
                 rate -= memory_rate(form, stretch.counted)
             rates.append(Series(rate, stretch.start, stretch.step))
         return rates
+
+
+@dataclass(frozen=True)
+class Signal:
+    """One sample's waveform and memory, with all that a template may need to make its own.
+
+    Attributes
+    ----------
+    oscillatory, memory : dict
+        ``{"plus", "cross"}`` of the run's waveform, and of general relativity's memory.
+    rates : list of Series
+        Their sum is the memory's ``d(h_plus - i h_cross)/dt``. The first holds the merger.
+    emission, binary, settings
+        The modes, the source, and the run's model and band.
+    start_error : float
+        The estimated relative error where the model cannot start early enough, and otherwise 0.
+    """
+
+    oscillatory: Polarizations
+    memory: Polarizations
+    rates: list[Series]
+    emission: Emission
+    binary: Binary
+    settings: WaveformSettings
+    start_error: float
+
+    @property
+    def frequencies(self) -> np.ndarray:
+        return self.settings.frequencies
 
 
 def transform(

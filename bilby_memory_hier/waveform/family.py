@@ -26,6 +26,18 @@ class Radiation:
 class Family(ABC):
     """Models whose modes come from one interface, in one frame."""
 
+    approximants: tuple[str, ...] = ()
+    # For a model that has no (4, 4) mode to show its sign. All of LAL's show -1, bar IMRPhenomHM.
+    assumed_sign = -1
+
+    @classmethod
+    def earlier_defaults(cls, approximant: str) -> dict[str, Any]:
+        """Waveform arguments whose default has changed, with their old values.
+
+        No run records a default, so these are tried when a rebuilt likelihood is not exact.
+        """
+        return {}
+
     def __init__(self, settings: WaveformSettings) -> None:
         self.settings = settings
 

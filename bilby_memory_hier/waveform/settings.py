@@ -12,25 +12,10 @@ from bilby.gw.waveform_generator import GWSignalWaveformGenerator, WaveformGener
 
 from ..core.errors import InputError, WaveformFailure
 from .binary import PARAMETERS, Binary
+from .sparse import on_full_grid
 
 Polarizations: TypeAlias = dict[str, np.ndarray]
 
-# These sources evaluate the ordinary model at chosen frequencies, named by these arguments.
-_FREQUENCIES_OF_SPARSE_SOURCE = {
-    "lal_binary_black_hole_relative_binning": (),
-    "binary_black_hole_frequency_sequence": ("frequencies",),
-    "binary_black_hole_roq": (
-        "frequency_nodes",
-        "frequency_nodes_linear",
-        "frequency_nodes_quadratic",
-    ),
-}
-_SPARSE_ARGUMENTS = {
-    "fiducial",
-    "frequency_bin_edges",
-    "linear_indices",
-    "quadratic_indices",
-}.union(*_FREQUENCIES_OF_SPARSE_SOURCE.values())
 _COMMON_ARGUMENTS = (
     "waveform_approximant",
     "reference_frequency",
@@ -38,7 +23,7 @@ _COMMON_ARGUMENTS = (
     "maximum_frequency",
     "catch_waveform_errors",
 )
-_PN_ORDERS = dict(pn_spin_order=-1, pn_tidal_order=-1, pn_phase_order=-1, pn_amplitude_order=0)
+PN_ORDERS = dict(pn_spin_order=-1, pn_tidal_order=-1, pn_phase_order=-1, pn_amplitude_order=0)
 
 
 @dataclass(frozen=True)
@@ -58,7 +43,7 @@ class WaveformSettings:
     def from_generator(cls, generator: WaveformGenerator) -> "WaveformSettings":
         function = generator.frequency_domain_source_model
         if isinstance(generator, GWSignalWaveformGenerator):
-            function = _gwsignal_source
+            function = gwsignal_source
         elif function is None:
             raise InputError(
                 "The waveform generator has no frequency-domain source model, so its modes are "
@@ -79,33 +64,25 @@ class WaveformSettings:
         cls, function: Callable, given: dict[str, Any], duration: float, sampling_frequency: float
     ) -> "WaveformSettings":
         """Fill in the defaults that bilby's source model would."""
+        function, given = on_full_grid(function, given)
         name = getattr(function, "__name__", "")
         arguments = {
             "waveform_approximant": "SEOBNRv5PHM" if "gwsignal" in name else "IMRPhenomPv2",
-            "reference_frequency": 20.0 if name == "binary_black_hole_roq" else 50.0,
+            "reference_frequency": 50.0,
             "minimum_frequency": 20.0,
             "maximum_frequency": sampling_frequency / 2,
             **given,
         }
-        nodes = [given[key] for key in _FREQUENCIES_OF_SPARSE_SOURCE.get(name, ()) if key in given]
-        if nodes:
-            arguments["minimum_frequency"] = min(np.min(values) for values in nodes)
-            arguments["maximum_frequency"] = max(np.max(values) for values in nodes)
-        if name in _FREQUENCIES_OF_SPARSE_SOURCE or name == "binary_black_hole_with_memory":
+        if name == "binary_black_hole_with_memory":
             function = source.lal_binary_black_hole
-        approximant = str(arguments["waveform_approximant"])
-        if approximant.startswith("SEOBNRv5") and "ROM" not in approximant:
-            function = _gwsignal_source
         return cls(
             source=function,
-            approximant=approximant,
+            approximant=str(arguments["waveform_approximant"]),
             reference_frequency=float(arguments["reference_frequency"]),
             minimum_frequency=float(arguments["minimum_frequency"]),
             maximum_frequency=float(arguments["maximum_frequency"]),
             options={
-                key: _plain(value)
-                for key, value in given.items()
-                if key not in _SPARSE_ARGUMENTS and key not in _COMMON_ARGUMENTS
+                key: _plain(value) for key, value in given.items() if key not in _COMMON_ARGUMENTS
             },
             duration=float(duration),
             sampling_frequency=float(sampling_frequency),
@@ -144,7 +121,7 @@ class WaveformSettings:
 
     def lal_dictionary(self, **overrides: Any) -> lal.Dict:
         """A new LAL dictionary of the run's options."""
-        options = {**_PN_ORDERS, **self.options, **overrides}
+        options = {**PN_ORDERS, **self.options, **overrides}
         if "lal_waveform_dictionary" in options:
             options["lal_waveform_dictionary"] = lal.DictDuplicate(
                 options["lal_waveform_dictionary"]
@@ -177,7 +154,7 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, list) else value
 
 
-def _gwsignal_source(frequencies: np.ndarray, **arguments: Any) -> Polarizations | None:
+def gwsignal_source(frequencies: np.ndarray, **arguments: Any) -> Polarizations | None:
     """GWSignalWaveformGenerator, as a source model."""
     parameters = {name: arguments.pop(name) for name in PARAMETERS}
     generator = GWSignalWaveformGenerator(

@@ -13,9 +13,6 @@ from .binary import probe_binary
 from .emission import Emission
 from .family import Family
 
-# That of all LAL's families that can show theirs, bar IMRPhenomHM.
-USUAL_SIGN = -1
-
 
 def measure_sign(family: Family) -> int | None:
     """From a binary without spin, with all the model's modes. None if there is no (4, 4)."""

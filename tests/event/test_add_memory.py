@@ -10,6 +10,7 @@ import pytest
 
 from bilby_memory_hier import InputError, add_memory
 from bilby_memory_hier.core.amplitude import COLUMNS, LOG_WEIGHT, MEAN, STD
+from bilby_memory_hier.event.reweight import reweight_file
 from tests.event import builders
 from tests.event.builders import assert_columns, brute_force
 
@@ -122,9 +123,13 @@ def test_samples_of_another_likelihood_are_refused(run):
     assert add_memory(run.posterior, other, allow_unproven=True).attrs["proven"] is False
 
 
-def test_a_row_edited_since_the_run_gets_its_own_columns(run):
+def test_rows_edited_since_the_run_meet_the_commands_limit(run, data, tmp_path):
     samples = run.posterior.assign(theta_jn=[0.3, *run.posterior.theta_jn[1:]])
-    found = add_memory(samples, run.likelihood)
+    with pytest.raises(InputError, match="1 of 4 samples miss"):
+        reweight_file(run.save(tmp_path / "edited.hdf5", samples), **data)
+    with pytest.raises(InputError, match="1 of 4 samples miss"):
+        add_memory(samples, run.likelihood)
+    found = add_memory(samples, run.likelihood, allow_unproven=True)
     assert_columns(found, brute_force(samples, run.likelihood))
     assert found.attrs["record"]["proof"]["rows_missed"] == 1
 

@@ -153,7 +153,7 @@ def test_final_memory_of_numerical_relativity(mass_ratio, expected):
 
     settings = WaveformSettings.from_generator(generator("IMRPhenomXHM", minimum_frequency=5.0))
     source = Binary.from_parameters(binary(60, 1 / mass_ratio, a_1=0, a_2=0), 20)
-    emission = family_of(settings).radiation(source).emission
+    emission = family_of(settings.approximant)(settings).radiation(source).emission
     h_20 = 0
     for cosine, weight in zip(*np.polynomial.legendre.leggauss(6), strict=True):
         for phi in np.arange(9) * 2 * np.pi / 9:

@@ -47,7 +47,7 @@ def test_the_error_of_a_late_start_is_estimated(total_mass, start, monkeypatch):
     parameters = binary(total_mass, approximant=NAME)
     free = MemoryWaveform(generator(NAME)).signal(parameters)
     model, modes = (
-        MemoryModel(WaveformSettings.from_generator(generator(NAME))),
+        MemoryModel(LalTimeDomain, WaveformSettings.from_generator(generator(NAME))),
         LalTimeDomain.modes,
     )
     monkeypatch.setattr(LalTimeDomain, "modes", lambda self, *given: modes(self, *given[:2], start))

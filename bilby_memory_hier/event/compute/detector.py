@@ -2,18 +2,16 @@
 
 import copy
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import bilby
 import numpy as np
 
+from ...core.amplitude import Overlaps
 from ...core.errors import InputError
 from ...waveform.settings import Polarizations
 from .calibration import Calibration, Parameters
-
-# The products of waveform h, data d and memory m, in the order that ``products`` gives them.
-HH, HD_REAL, HD_IMAG, MM, MD, MH = range(6)
-PRODUCT_COUNT = 6
 
 
 def empty_interferometer(name: str) -> Any:
@@ -77,17 +75,25 @@ class Detector:
         return [(plus * w["plus"][band] + cross * w["cross"][band]) * response for w in waves]
 
     def products(
-        self, parameters: Parameters, waveform: Polarizations, memory: Polarizations | None = None
+        self,
+        parameters: Parameters,
+        waveform: Polarizations,
+        terms: Sequence[tuple[Polarizations, Polarizations | None]] = (),
     ) -> list[float]:
-        """<h|h>, the complex <h|d>, then <m|m>, <m|d> and <m|h>, which are 0 without memory."""
-        data = self.whitened_data
-        if memory is None:
-            (h,), of_memory = self.whitened(parameters, waveform), [0.0] * 3
-        else:
-            h, m = self.whitened(parameters, waveform, memory)
-            of_memory = [np.vdot(m, other).real for other in (m, data, h)]
+        """<h|h> and both parts of <h|d>, then the ``Overlaps`` of each template's ``terms``."""
+        # Templates may share a shape, which is then projected once.
+        waves = {id(wave): wave for pair in [[waveform], *terms] for wave in pair if wave}
+        seen = dict(zip(waves, self.whitened(parameters, *waves.values()), strict=True))
+        h, data = seen[id(waveform)], self.whitened_data
         overlap = np.vdot(h, data)
-        return [np.vdot(h, h).real, overlap.real, overlap.imag, *of_memory]
+        products = [_inner(h, h), overlap.real, overlap.imag]
+        for shape, known in terms:
+            m, signal, of_known = seen[id(shape)], h, (0.0, 0.0)
+            if known:
+                o = seen[id(known)]
+                signal, of_known = h + o, (_inner(o, data), _inner(o, h + o / 2))
+            products += Overlaps(_inner(m, m), _inner(m, data), _inner(m, signal), *of_known)
+        return products
 
     def _time_shift(self, delay: float) -> np.ndarray:
         """``exp(-2 pi i f delay)`` as an outer product, for 2 sqrt(n) exponentials and not n."""
@@ -96,3 +102,7 @@ class Detector:
         coarse = np.exp(side * steps - 2j * math.pi * delay * self.frequencies[0])
         shift = np.multiply.outer(coarse, np.exp(steps)).ravel()
         return shift[: len(self._bins)] if isinstance(self._band, slice) else shift[self._bins]
+
+
+def _inner(first: np.ndarray, second: np.ndarray) -> float:
+    return np.vdot(first, second).real

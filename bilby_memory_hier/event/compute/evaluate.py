@@ -17,11 +17,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from ...core.amplitude import MAX_FAILED_FRACTION
+from ...core.amplitude import MAX_FAILED_FRACTION, Overlaps
 from ...core.errors import InputError, WaveformFailure
 from ...files.progress import RowLog
 from ...waveform.memory import MemoryWaveform
-from .detector import PRODUCT_COUNT, Detector
+from ...waveform.templates import Template
+from .detector import Detector
 
 _CHUNK_ROWS = 8
 _TASKS_FOR_ANY_POOL = 1024
@@ -36,10 +37,20 @@ class Evaluator:
     waveform: MemoryWaveform
     detectors: Sequence[Detector]
     names: Sequence[str]
+    templates: Sequence[Template]
 
     @property
     def width(self) -> int:
-        return PRODUCT_COUNT * len(self.detectors) + 1
+        return (3 + len(Overlaps._fields) * len(self.templates)) * len(self.detectors) + 1
+
+    def split(self, results: np.ndarray) -> tuple[np.ndarray, list[Overlaps], np.ndarray]:
+        """The waveform's products, each template's, and the start errors.
+
+        The first are shaped (sample, detector, product), and an overlap (sample, detector).
+        """
+        products = results[:, :-1].reshape(len(results), len(self.detectors), -1)
+        of_templates = np.split(np.moveaxis(products[..., 3:], -1, 0), len(self.templates))
+        return products[..., :3], [Overlaps(*each) for each in of_templates], results[:, -1]
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         results = np.full((len(samples), self.width), np.nan)
@@ -62,14 +73,10 @@ class Evaluator:
 
     def _one(self, sample: np.ndarray) -> list[float]:
         parameters = dict(zip(self.names, sample.tolist(), strict=True))
-        wave = self.waveform.signal(parameters)
-        products = [d.products(parameters, wave.oscillatory, wave.memory) for d in self.detectors]
-        return [*(value for row in products for value in row), wave.start_error]
-
-
-def split_results(results: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The products, shaped (sample, detector, product), and the start errors."""
-    return results[:, :-1].reshape(len(results), -1, PRODUCT_COUNT), results[:, -1]
+        signal = self.waveform.signal(parameters)
+        terms = [template.terms(signal) for template in self.templates]
+        products = [d.products(parameters, signal.oscillatory, terms) for d in self.detectors]
+        return [*(value for row in products for value in row), signal.start_error]
 
 
 def evaluate(

@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from .detector import HD_IMAG, HD_REAL, HH, MD, MH, MM, Detector
+from ...files.results.record import ProofRecord
+from .detector import Detector
 from .samples import Posterior
 
 OPTIMAL_TOLERANCE = 0.005
@@ -32,18 +33,6 @@ class Window(Enum):
     NOT_APPLIED = "not applied"
     ON_PSD = "PSD multiplied by it, as in bilby up to 2.5"
     ON_STRAIN = "strain divided by its root, as in LALInference"
-
-
-def score_and_precision_of(
-    products: np.ndarray, detectors: Sequence[Detector], window: Window
-) -> tuple[np.ndarray, np.ndarray]:
-    """``<m|d - h>`` and ``<m|m>`` over the network, in the right normalisation.
-
-    A run that inflated the strain by 1 / sqrt(b) fitted signals too loud by as much.
-    """
-    gain = np.array([d.window_factor if window is Window.ON_STRAIN else 1 for d in detectors])
-    score = np.sqrt(gain) * products[..., MD] - gain * products[..., MH]
-    return score.sum(axis=1), (gain * products[..., MM]).sum(axis=1)
 
 
 @dataclass(frozen=True)
@@ -101,14 +90,14 @@ class Proof:
                 first.setdefault(comparison.detector, comparison)
         return list(first.values())
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> ProofRecord:
         compared, missed = self.counts()
         errors = {
             f"{c.detector} {c.quantity}": float(np.nanmax(np.abs(c.rebuilt - c.stored), initial=0))
             for c in self.comparisons
         }
         return {
-            "proven": self.holds(),
+            "proven": self.holds() if self.comparisons else None,
             "rows_compared": compared,
             "rows_missed": missed,
             "largest_errors": errors,
@@ -124,11 +113,11 @@ class StoredValues:
         posterior: Posterior,
         detectors: Sequence[str],
         is_marginalized: bool,
-        is_approximate: bool,
+        is_sparse: bool,
         windows: Sequence[Window] = (Window.NOT_APPLIED, Window.ON_PSD),
     ):
         self._windows = windows
-        self._allowance = APPROXIMATE_ALLOWANCE if is_approximate else 1
+        self._allowance = APPROXIMATE_ALLOWANCE if is_sparse else 1
         snrs = [_stored_snrs(posterior, name) for name in detectors]
         self._snrs = [pair for pair in snrs if pair is not None]
         self._log_likelihood = None
@@ -143,7 +132,10 @@ class StoredValues:
     def prove(
         self, products: np.ndarray, detectors: Sequence[Detector], rows: Any = slice(None)
     ) -> Proof:
-        """The comparison under the window convention that fits. A tie goes to the right one."""
+        """The comparison under the window convention that fits. A tie goes to the right one.
+
+        ``products`` holds <h|h> and both parts of <h|d>, as (row, detector, 3).
+        """
         right, *others = (
             Proof(window, self._compare(products, detectors, rows, window))
             for window in self._windows
@@ -158,8 +150,8 @@ class StoredValues:
         factor = np.array([detector.window_factor for detector in detectors])
         psd_scale = factor if window is Window.ON_PSD else 1
         data_scale = factor**-0.5 if window is Window.ON_STRAIN else 1
-        power = products[..., HH] / psd_scale
-        overlap = (products[..., HD_REAL] + 1j * products[..., HD_IMAG]) * data_scale / psd_scale
+        power = products[..., 0] / psd_scale
+        overlap = (products[..., 1] + 1j * products[..., 2]) * data_scale / psd_scale
         if self._log_likelihood is not None:
             ratio, stored = (overlap.real - power / 2).sum(axis=1), self._log_likelihood[rows]
             noise = np.array([np.vdot(d.whitened_data, d.whitened_data).real for d in detectors])

@@ -12,8 +12,15 @@ from ... import __version__
 from ...core.amplitude import MEAN, STD, memory_snr, score_and_precision
 from ...core.importance import log_mean_weight, reweighting_health
 from ...files.results.analysis import FORMAT_VERSION
+from ...files.results.record import (
+    EventSummary,
+    ProofRecord,
+    Record,
+    SettingsRecord,
+    WaveformRecord,
+)
 
-_PACKAGES = ("bilby", "bilby_pipe", "gwmemory", "gwpy", "lalsuite", "numpy", "pyseobnr", "scipy")
+_PACKAGES = ("bilby", "bilby_pipe", "gwpy", "lalsuite", "numpy", "pyseobnr", "scipy")
 
 
 def package_versions() -> dict[str, str]:
@@ -26,7 +33,7 @@ def package_versions() -> dict[str, str]:
     return versions
 
 
-def summarize(columns: Mapping[str, np.ndarray]) -> dict[str, Any]:
+def summarize(columns: Mapping[str, np.ndarray]) -> EventSummary:
     """An event's numbers at A = 1. A failed row counts with a memory factor of 1."""
     score, precision = score_and_precision(columns[MEAN], columns[STD])
     health = reweighting_health(score, precision)
@@ -41,14 +48,22 @@ def summarize(columns: Mapping[str, np.ndarray]) -> dict[str, Any]:
     }
 
 
-def make_record(columns: Mapping[str, np.ndarray], **parts: Any) -> dict[str, Any]:
+def make_record(
+    columns: Mapping[str, np.ndarray],
+    waveform: WaveformRecord,
+    proof: ProofRecord,
+    settings: SettingsRecord | None = None,
+) -> Record:
     """A record of plain JSON values, with the version, the packages and the summary added."""
-    record = {
+    record: Record = {
         "format_version": FORMAT_VERSION,
         "packages": package_versions(),
-        **parts,
+        "waveform": waveform,
+        "proof": proof,
         "summary": summarize(columns),
     }
+    if settings:
+        record["settings"] = settings
     return json.loads(json.dumps(record, default=_plain))
 
 

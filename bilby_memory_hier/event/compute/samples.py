@@ -22,7 +22,7 @@ _CONVERTIBLE = re.compile(
     r"(mass_[12]|chirp_mass|total_mass)(_source)?|(symmetric_)?mass_ratio|redshift|\w+_distance"
     r"|a_[12]|chi_[12](_in_plane)?|(cos_)?(tilt_[12]|theta_jn)|phi_(12|jl)|(delta_)?phase|psi"
 )
-_MARGINALIZED_COLUMN = {
+MARGINALIZED_COLUMN = {
     "time": "geocent_time",
     "phase": "phase",
     "distance": "luminosity_distance",
@@ -130,7 +130,7 @@ def check_drawn_back(posterior: Posterior, placeholders: dict[str, float | None]
     A placeholder of None is unknown: then any constant column is taken for one.
     """
     for name, placeholder in placeholders.items():
-        column = _MARGINALIZED_COLUMN[name]
+        column = MARGINALIZED_COLUMN[name]
         values = posterior.numbers([column]).get(column)
         if values is None:
             left = name != "time" or not any(c.endswith("1_time") for c in posterior.columns)

@@ -10,8 +10,9 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...files.detector.strain import Strain
+from ...waveform.sparse import is_sparse
 from .generator import rebuild_generator
-from .settings import APPROXIMATE_LIKELIHOOD, RunSettings
+from .settings import RunSettings
 
 # A GPS time in float64 is rounded to 0.24 microseconds.
 _TIME_ROUNDING = 2e-6
@@ -103,7 +104,7 @@ def inject(
 ) -> None:
     """Add the run's injection, as bilby_pipe does to real noise or as bilby does to any."""
     config, source = settings.config, settings.source_model
-    if APPROXIMATE_LIKELIHOOD.search(source):
+    if is_sparse(source):
         source = "lal_binary_black_hole"
     arguments = config.mapping("injection_waveform_arguments")
     if approximant := config["injection_waveform_approximant"]:

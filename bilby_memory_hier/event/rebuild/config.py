@@ -22,7 +22,6 @@ _LALINFERENCE_NAMES = {
     ("engine", "padding"): "tukey_roll_off",
     ("engine", "seglen"): "duration",
     ("engine", "srate"): "sampling_frequency",
-    ("engine", "trigtime"): "trigger_time",
     ("lalinference", "fhigh"): "maximum_frequency",
     ("lalinference", "flow"): "minimum_frequency",
 }

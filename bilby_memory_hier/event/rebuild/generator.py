@@ -1,8 +1,6 @@
 """The waveform generator that a run used, from bilby's own models only."""
 
-import copy
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import bilby
@@ -10,8 +8,7 @@ from bilby.gw import WaveformGenerator
 
 from ...core.errors import InputError
 from ...waveform.source import binary_black_hole_with_memory
-from ..compute.detector import Detector
-from .settings import APPROXIMATE_LIKELIHOOD, RunSettings
+from .settings import RunSettings
 
 _GENERATOR_FLAGS = ("spinning", "eccentric", "tidal")
 
@@ -46,25 +43,6 @@ def rebuild_generator(settings: RunSettings, extra_arguments: dict[str, Any]) ->
             f"gwsignal cannot load {settings.waveform_arguments.get('waveform_approximant')} "
             f"({error}). The SEOBNRv5 models need the `eob` extra."
         ) from error
-
-
-def over_whole_band(
-    generator: WaveformGenerator, detectors: Sequence[Detector]
-) -> WaveformGenerator:
-    """A copy that takes standard parameters and, on the full grid, spans what the run's did.
-
-    Relative binning, multibanding and ROQ evaluate the model over the detectors' band,
-    whatever ``minimum_frequency`` says.
-    """
-    generator = copy.copy(generator)
-    generator.waveform_arguments = dict(generator.waveform_arguments)
-    generator.parameter_conversion = bilby.gw.conversion.convert_to_lal_binary_black_hole_parameters
-    source = getattr(generator.frequency_domain_source_model, "__name__", "")
-    if APPROXIMATE_LIKELIHOOD.search(source):
-        arguments = generator.waveform_arguments
-        lowest = min(float(detector.frequencies[0]) for detector in detectors)
-        arguments["minimum_frequency"] = min(arguments.get("minimum_frequency", lowest), lowest)
-    return generator
 
 
 def _not_bilbys(what: str, name: str) -> str:

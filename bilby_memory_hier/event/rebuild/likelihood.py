@@ -1,6 +1,5 @@
 """Rebuild an analysis' likelihood from its file, and prove it."""
 
-import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,12 @@ from ...core.errors import InputError, WaveformFailure
 from ...files.progress import RowLog
 from ...files.results.add_columns import Addition
 from ...files.results.analysis import Analysis
+from ...waveform.families import family_of
 from ...waveform.memory import MemoryWaveform
-from ..compute.evaluate import evaluate, split_results
+from ...waveform.templates import as_templates
+from ..compute.evaluate import evaluate
 from ..compute.likelihood import PlainLikelihood, check_posterior, parameter_names
-from ..compute.proof import LOG_LIKELIHOOD, MATCHED, Proof, StoredValues, Window, describe
+from ..compute.proof import LOG_LIKELIHOOD, MATCHED, Comparison, StoredValues, Window, describe
 from ..compute.samples import Posterior, check_drawn_back, sample_parameters
 from ..options import Options
 from .config import is_lalinference
@@ -23,19 +24,15 @@ from .generator import rebuild_generator
 from .settings import RunSettings, read_settings
 from .sources import Sources
 
-# The probe's few rows cannot resolve the 1% that the whole posterior is held to.
-_PROBE_MISSED_FRACTION = 0.25
 _MISFIT_GAIN = 0.3
 
-_RELEASE = "PhenomXHMReleaseVersion"
-_HAS_RELEASES = re.compile(r"IMRPhenomX(P?HM|O4a)")
 _GO_ON = "To go on without a proof, pass --allow-unproven."
 
 
-def _check_model(settings: RunSettings) -> None:
-    """Refuse a model, or arguments, that cannot be used, before any data are fetched."""
+def _checked_model(settings: RunSettings) -> str:
+    """The approximant. A model or arguments that cannot be used stop before data are fetched."""
     try:
-        MemoryWaveform(rebuild_generator(settings, {}))
+        return MemoryWaveform(rebuild_generator(settings, {})).model.settings.approximant
     except InputError:
         raise
     except (TypeError, ValueError, OverflowError, WaveformFailure) as error:
@@ -65,7 +62,7 @@ class Rebuild:
             posterior,
             settings.detectors,
             bool(settings.marginalized),
-            settings.is_approximate,
+            settings.is_sparse,
             windows,
         )
         if not self._stored and not options.allow_unproven:
@@ -77,52 +74,49 @@ class Rebuild:
             raise InputError(
                 "it does not name its model. Pass --waveform-argument waveform_approximant=NAME."
             )
-        _check_model(settings)
+        self._templates, model = as_templates(options.template), _checked_model(settings)
+        defaults = family_of(model).earlier_defaults(model)
+        self._defaults = {k: v for k, v in defaults.items() if k not in settings.waveform_arguments}
         self._sources = Sources(analysis, settings, options)
         self._data = EventData(self._sources, settings, options, posterior)
         self._samples: Any = None
-        self._waveforms: dict[Any, dict[int, Any]] = {}
-        self._guesses, self._likelihood, proof = self._best_guesses()
-        if proof.counts()[0]:
-            self._require(proof, _PROBE_MISSED_FRACTION)
+        self._waveforms: dict[str, dict[int, Any]] = {}
+        self._explain = None if options.allow_unproven else self._explanation
+        self._guesses, self._likelihood = self._best_guesses()
+        self._likelihood.require_probe(self._explain)
 
-    def _best_guesses(self) -> tuple[Guesses, PlainLikelihood, Proof]:
+    def _best_guesses(self) -> tuple[Guesses, PlainLikelihood]:
         """Try each unrecorded setting's other values in turn, until the rebuild is exact."""
-        alternatives = dict(self._data.alternatives)
-        arguments = self._settings.waveform_arguments
-        if _RELEASE not in arguments and _HAS_RELEASES.match(
-            str(arguments.get("waveform_approximant"))
-        ):
-            # LAL's default changed after the third observing run, and no run records a default.
-            alternatives = {_RELEASE: [None, 122019], **alternatives}
+        alternatives = {name: [None, old] for name, old in self._defaults.items()}
+        alternatives |= self._data.alternatives
         guesses = {name: values[0] for name, values in alternatives.items()}
-        likelihood, proof = self._probe(guesses)
+        best = self._likelihood_for(guesses)
         trials = [(name, value) for name, values in alternatives.items() for value in values[1:]]
         # One setting's gain can be hidden by another's error, hence the second pass.
         for name, value in trials * min(len(trials), 2):
-            if proof.is_exact:
+            if best.probe.is_exact:
                 break
-            other, its_proof = self._probe(guesses | {name: value})
-            if its_proof.counts()[0] and its_proof.misfit < proof.misfit - _MISFIT_GAIN:
-                guesses, likelihood, proof = guesses | {name: value}, other, its_proof
-        return guesses, likelihood, proof
+            other = self._likelihood_for(guesses | {name: value})
+            if other.probe.counts()[0] and other.probe.misfit < best.probe.misfit - _MISFIT_GAIN:
+                guesses, best = guesses | {name: value}, other
+        return guesses, best
 
-    def _probe(self, guesses: Guesses) -> tuple[PlainLikelihood, Proof]:
-        settings, release = self._settings, guesses.get(_RELEASE)
-        generator = rebuild_generator(settings, {_RELEASE: release} if release else {})
-        detectors = self._data.detectors(guesses)
+    def _likelihood_for(self, guesses: Guesses) -> PlainLikelihood:
+        settings = self._settings
+        arguments = {name: guesses[name] for name in self._defaults if guesses[name] is not None}
+        generator, detectors = rebuild_generator(settings, arguments), self._data.detectors(guesses)
         if self._samples is None:
             names = parameter_names(generator, detectors)
             frames = (settings.reference_frame, settings.time_reference)
             self._samples = sample_parameters(self._posterior, names, *frames)
-        likelihood = PlainLikelihood(generator, detectors, self._samples)
-        return likelihood, likelihood.probe(self._stored, self._waveforms.setdefault(release, {}))
+        waveforms = self._waveforms.setdefault(repr(arguments), {})
+        return PlainLikelihood(
+            generator, detectors, self._samples, self._stored, self._templates, waveforms
+        )
 
-    def _require(self, proof: Proof, *missed_fraction: float) -> None:
-        if proof.holds(*missed_fraction) or self._options.allow_unproven:
-            return
+    def _explanation(self, failures: list[Comparison]) -> str:
         sentences = []
-        for failure in proof.failures():
+        for failure in failures:
             sentences.append(describe(failure))
             if failure.quantity == LOG_LIKELIHOOD:
                 continue
@@ -131,7 +125,7 @@ class Rebuild:
             if failure.quantity == MATCHED:
                 sentences.append(self._sources.advice(failure.detector))
         text = " ".join(sentences).replace(". the rebuilt", ". The rebuilt")
-        raise InputError(f"{text or 'no sample has stored values to compare with.'} {_GO_ON}")
+        return f"{text or 'no sample has stored values to compare with.'} {_GO_ON}"
 
     def log(self, folder: Path, writer: str = "main") -> RowLog:
         key, width = self._likelihood.key(), self._likelihood.evaluator.width
@@ -150,19 +144,19 @@ class Rebuild:
 
     def finish(self, results: np.ndarray) -> Addition:
         """The columns and their record, once the rebuild is proven on every sample."""
-        proof = self._stored.prove(split_results(results)[0], self._likelihood.detectors)
-        self._require(proof)
-        columns, record = self._likelihood.finish(results, proof, sources=self._sources.used)
-        record["settings"].update(
-            roll_off=self._guesses.get("roll_off", self._settings.roll_off),
-            guessed={name: value for name, value in self._guesses.items() if value is not None},
-            marginalized=self._settings.marginalized,
-            allow_unproven=self._options.allow_unproven,
-            calibration_missing=bool(self._settings.config["calibration_model"])
+        columns, record = self._likelihood.finish(results, self._explain)
+        # Only a likelihood that the user gave needs no proof.
+        record["proof"]["proven"] = bool(record["proof"]["proven"])
+        record["sources"] = self._sources.used
+        record["settings"] |= {
+            "roll_off": self._guesses.get("roll_off", self._settings.roll_off),
+            "guessed": {name: value for name, value in self._guesses.items() if value is not None},
+            "marginalized": self._settings.marginalized,
+            "allow_unproven": self._options.allow_unproven,
+            "calibration_missing": bool(self._settings.config["calibration_model"])
             and not any(detector.calibration for detector in self._likelihood.detectors),
-        )
+        }
         if self._rows is not None:
-            record["settings"].update(
-                max_samples=self._options.max_samples, seed=self._options.seed
-            )
+            record["settings"]["max_samples"] = self._options.max_samples
+            record["settings"]["seed"] = self._options.seed
         return Addition(columns, record, self._rows)

@@ -7,16 +7,15 @@ from typing import Any
 
 from ...core.errors import InputError
 from ...files.results.analysis import Analysis
-from ...files.results.pesummary import SummaryLabel
 from ...files.stored import as_mapping
+from ...waveform.settings import PN_ORDERS
+from ...waveform.sparse import is_sparse
+from ..compute.samples import MARGINALIZED_COLUMN
 from ..options import Options
 from .config import Config, as_number, as_value, later_changes, read_config
 
-MARGINALIZATIONS = ("time", "phase", "distance", "calibration")
-APPROXIMATE_LIKELIHOOD = re.compile(r"(?i:roq|relative|multiband|frequency_sequence)|\bMB")
 MAX_SEGMENT_SAMPLES = 1 << 24
 
-_PN_ORDERS = ("pn_spin_order", "pn_tidal_order", "pn_phase_order", "pn_amplitude_order")
 _POST_TRIGGER_DURATION = 2.0
 
 
@@ -39,14 +38,14 @@ class RunSettings:
     reference_frame: str
     time_reference: str
     marginalized: list[str]
-    is_approximate: bool
+    is_sparse: bool
     config: Config
 
 
 def read_settings(analysis: Analysis, options: Options) -> RunSettings:
     """Options come first, then bilby's record of the likelihood, then the configuration."""
     config, likelihood = read_config(analysis), analysis.likelihood
-    digest = analysis.summary if isinstance(analysis, SummaryLabel) else {}
+    digest = analysis.summary
 
     def recorded(key: str, config_key: str | None = None) -> Any:
         values = (Config(likelihood)[key], config[config_key or key], Config(digest)[key])
@@ -91,8 +90,8 @@ def read_settings(analysis: Analysis, options: Options) -> RunSettings:
         waveform_arguments=_waveform_arguments(analysis, config, digest, detectors, options),
         reference_frame=str(recorded("reference_frame") or "sky"),
         time_reference=str(recorded("time_reference") or "geocent"),
-        marginalized=[name for name in MARGINALIZATIONS if recorded(f"{name}_marginalization")],
-        is_approximate=bool(APPROXIMATE_LIKELIHOOD.search(f"{source} {config['likelihood_type']}")),
+        marginalized=[name for name in MARGINALIZED_COLUMN if recorded(f"{name}_marginalization")],
+        is_sparse=is_sparse(source, config["likelihood_type"]),
         config=config,
     )
 
@@ -114,8 +113,7 @@ def _detectors(analysis: Analysis, config: Config, digest: dict[str, Any]) -> li
 def _start_time(analysis: Analysis, recorded: Any, config: Config, duration: float) -> float:
     if recorded is not None:
         return as_number(recorded, "start_time")
-    text = str(config["trigger_time"])
-    trigger = float(text) if re.fullmatch(r"[\d.]+", text) else analysis.trigger_time
+    trigger = analysis.trigger_time
     if trigger is None:
         raise InputError("it records no trigger time, and has no column geocent_time.")
     after = config.number("post_trigger_duration")
@@ -144,7 +142,7 @@ def _configured_arguments(config: Config, detectors: list[str]) -> dict[str, Any
             config.frequencies("maximum_frequency", detectors).values(), default=None
         ),
         "mode_array": config.modes("mode_array"),
-        **{key: config[key] for key in _PN_ORDERS},
+        **{key: config[key] for key in PN_ORDERS},
         **config.mapping("waveform_arguments_dict"),
     }
     return {key: value for key, value in arguments.items() if value is not None}
@@ -171,7 +169,7 @@ def _waveform_arguments(
         arguments.setdefault("waveform_approximant", analysis.approximant)
     arguments |= options.waveform_arguments
     arguments = {key: as_value(value) for key, value in arguments.items()}
-    for key in set(_PN_ORDERS) & set(arguments):
+    for key in set(PN_ORDERS) & set(arguments):
         arguments[key] = round(as_number(arguments[key], key))
     if "mode_array" in arguments:
         # The modes may be stored as numbers, as text, or as text for each pair.

@@ -1,39 +1,48 @@
-"""One file for each way of getting a model's modes."""
+"""One file for each way of getting a model's modes, and the register of them."""
 
-import re
+from importlib.metadata import entry_points
 
-import lalsimulation
-
-from ...core.errors import InputError
 from ..family import Family
-from ..settings import WaveformSettings
-from . import aligned, lal_time_domain, phenom_x, projection, seobnr_v5
+from .aligned import Aligned
+from .lal_time_domain import LalTimeDomain
+from .phenom_x import PhenomX
+from .projection import projection_family
+from .seobnr_v5 import SeobnrV5
 
-_FAMILY_OF: dict[str, type[Family]] = {
-    **dict.fromkeys(phenom_x.APPROXIMANTS, phenom_x.PhenomX),
-    **dict.fromkeys(aligned.APPROXIMANTS, aligned.Aligned),
-    **dict.fromkeys(lal_time_domain.APPROXIMANTS, lal_time_domain.LalTimeDomain),
-    **dict.fromkeys(seobnr_v5.APPROXIMANTS, seobnr_v5.SeobnrV5),
-}
-_INSPIRAL_ONLY = re.compile("Taylor|Pade|Eccentric|EFPE|SpinDominated|PPN|BCV|FindChirp")
-_WITH_MATTER = re.compile(r"Tidal|NSBH|TEOB|SEOBNRv\dT")
+ENTRY_POINTS = "bilby_memory_hier.families"
+
+_FAMILY_OF: dict[str, type[Family]] = {}
 
 
-def family_of(settings: WaveformSettings) -> Family:
-    name = settings.approximant
-    if name in _FAMILY_OF:
-        return _FAMILY_OF[name](settings)
-    unsupported = f"The waveform model {name} is not supported"
-    if _INSPIRAL_ONLY.search(name):
-        raise InputError(f"{unsupported}: it has no merger, which makes most of the memory.")
-    if _WITH_MATTER.search(name):
-        raise InputError(f"{unsupported}: memory is computed for binary black holes.")
-    try:
-        code = lalsimulation.GetApproximantFromString(name)
-    except RuntimeError:
-        code = None
-    if code is not None and lalsimulation.SimInspiralImplementedFDApproximants(code):
-        return projection.FrequencyDomainProjection(settings)
-    if code is not None and lalsimulation.SimInspiralImplementedTDApproximants(code):
-        return projection.TimeDomainProjection(settings)
-    raise InputError(f"{unsupported}: LAL has no such model. Known: {', '.join(_FAMILY_OF)}, ...")
+def register_family(family: type[Family]) -> type[Family]:
+    """Use a family for the models that it lists, in place of any other. It can decorate the class.
+
+    A package can do so for every command with an entry point, named for the approximant, in the
+    group ``bilby_memory_hier.families``.
+
+    Parameters
+    ----------
+    family : type
+        A subclass of ``FrequencyDomainFamily`` or ``TimeDomainFamily`` that sets ``approximants``.
+
+    Returns
+    -------
+    type
+        The family.
+    """
+    _FAMILY_OF.update(dict.fromkeys(family.approximants, family))
+    return family
+
+
+def family_of(approximant: str) -> type[Family]:
+    """A registered family, else an installed package's, else the projection of a LAL model."""
+    if approximant not in _FAMILY_OF:
+        plugins = entry_points(group=ENTRY_POINTS, name=approximant)
+        _FAMILY_OF[approximant] = (
+            plugins[approximant].load() if plugins else projection_family(approximant)
+        )
+    return _FAMILY_OF[approximant]
+
+
+for _family in (PhenomX, Aligned, LalTimeDomain, SeobnrV5):
+    register_family(_family)

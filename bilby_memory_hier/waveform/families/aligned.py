@@ -1,6 +1,7 @@
 """Aligned-spin models whose modes come from ``SimInspiralChooseFDModes``."""
 
 import math
+from typing import Any
 
 import lalsimulation
 import numpy as np
@@ -10,11 +11,16 @@ from ..binary import Binary
 from ..emission import View
 from ..family import linked_modes
 from ..frequency_domain import FrequencyDomainFamily, Harmonic, ModeComparison, Spectra
-
-APPROXIMANTS = ("IMRPhenomXHM", "IMRPhenomHM")
+from .phenom_x import FIRST_RELEASE
 
 
 class Aligned(FrequencyDomainFamily):
+    approximants = ("IMRPhenomXHM", "IMRPhenomHM")
+
+    @classmethod
+    def earlier_defaults(cls, approximant: str) -> dict[str, Any]:
+        return FIRST_RELEASE if approximant == "IMRPhenomXHM" else {}
+
     def spectra(self, binary: Binary, grid: Grid) -> Spectra:
         head = lalsimulation.SimInspiralChooseFDModes(
             *binary.masses, *binary.spins, grid.spacing, grid.start, grid.stop,

@@ -7,11 +7,12 @@ from ..binary import Binary
 from ..family import linked_modes
 from ..time_domain import ModeSeries, TimeDomainFamily
 
-APPROXIMANTS = ("IMRPhenomTHM", "IMRPhenomTPHM", "SEOBNRv4P", "SEOBNRv4PHM", "NRSur7dq4")
 _L_MAX = 5
 
 
 class LalTimeDomain(TimeDomainFamily):
+    approximants = ("IMRPhenomTHM", "IMRPhenomTPHM", "SEOBNRv4P", "SEOBNRv4PHM", "NRSur7dq4")
+
     def modes(self, binary: Binary, step: float, frequency: float) -> ModeSeries:
         head = lalsimulation.SimInspiralChooseTDModes(
             0.0, step, *binary.masses, *binary.spins, frequency, self.settings.spin_frequency,

@@ -22,6 +22,8 @@ from ..emission import View
 from ..frequency_domain import FrequencyDomainFamily, Harmonic, ModeComparison, Spectra
 
 _HARMONICS = ((2, 2), (2, 1), (3, 3), (3, 2), (4, 4))
+# LAL's default for the higher modes until after the third observing run.
+FIRST_RELEASE = dict(PhenomXHMReleaseVersion=122019)
 _TUNED = dict(
     PhenomXPNRUseTunedAngles=1, PhenomXPNRUseTunedCoprec=1, PhenomXAntisymmetricWaveform=1
 )
@@ -29,15 +31,18 @@ _TUNED = dict(
 _OPTIONS_OF: dict[str, dict[str, Any]] = {
     "IMRPhenomXP": {},
     "IMRPhenomXPHM": {},
-    "IMRPhenomXO4a": dict(_TUNED, PhenomXHMReleaseVersion=122019),
-    "IMRPhenomXPNR": dict(
-        _TUNED, PhenomXHMReleaseVersion=122019, PhenomXPrecVersion=330, PhenomXPFinalSpinMod=7
-    ),
+    "IMRPhenomXO4a": _TUNED | FIRST_RELEASE,
+    "IMRPhenomXPNR": dict(_TUNED | FIRST_RELEASE, PhenomXPrecVersion=330, PhenomXPFinalSpinMod=7),
 }
-APPROXIMANTS = tuple(_OPTIONS_OF)
 
 
 class PhenomX(FrequencyDomainFamily):
+    approximants = tuple(_OPTIONS_OF)
+
+    @classmethod
+    def earlier_defaults(cls, approximant: str) -> dict[str, Any]:
+        return FIRST_RELEASE if approximant in ("IMRPhenomXPHM", "IMRPhenomXO4a") else {}
+
     @cached_property
     def _options(self) -> dict[str, Any]:
         given = {key: value for key, value in self.settings.options.items() if value is not None}

@@ -6,22 +6,45 @@ Where a model breaks that rule, the frame check refuses it.
 
 import functools
 import math
+import re
 from collections.abc import Callable
 
 import lalsimulation
 import numpy as np
 
+from ...core.errors import InputError
 from ...core.radiation.harmonics import harmonics, modes_up_to
 from ..bands import Grid
 from ..binary import Binary, probe_binary
 from ..emission import View
-from ..family import relative_difference
+from ..family import Family, relative_difference
 from ..frequency_domain import FrequencyDomainFamily, Harmonic, ModeComparison, Spectra, both_sides
 from ..time_domain import ModeSeries
 from .lal_time_domain import LalTimeDomain
 
 # h_plus - i h_cross, as seen from an inclination at a reference phase.
 _Strain = Callable[[float, float], np.ndarray]
+
+_INSPIRAL_ONLY = re.compile("Taylor|Pade|Eccentric|EFPE|SpinDominated|PPN|BCV|FindChirp")
+_WITH_MATTER = re.compile(r"Tidal|NSBH|TEOB|SEOBNRv\dT")
+
+
+def projection_family(approximant: str) -> type[Family]:
+    """The family for any other of LAL's models of a binary black hole's merger."""
+    unsupported = f"The waveform model {approximant} is not supported"
+    if _INSPIRAL_ONLY.search(approximant):
+        raise InputError(f"{unsupported}: it has no merger, which makes most of the memory.")
+    if _WITH_MATTER.search(approximant):
+        raise InputError(f"{unsupported}: memory is computed for binary black holes.")
+    try:
+        code = lalsimulation.GetApproximantFromString(approximant)
+    except RuntimeError:
+        code = None
+    if code is not None and lalsimulation.SimInspiralImplementedFDApproximants(code):
+        return FrequencyDomainProjection
+    if code is not None and lalsimulation.SimInspiralImplementedTDApproximants(code):
+        return TimeDomainProjection
+    raise InputError(f"{unsupported}: LAL has no such model, and no family is registered for it.")
 
 
 @functools.cache

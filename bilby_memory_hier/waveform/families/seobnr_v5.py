@@ -1,20 +1,21 @@
 """SEOBNRv5HM and SEOBNRv5PHM, from pyseobnr through gwsignal."""
 
 import importlib.util
+from dataclasses import replace
 
 import numpy as np
 from astropy import units
 
 from ...core.errors import InputError
 from ..binary import Binary
-from ..settings import WaveformSettings
+from ..settings import WaveformSettings, gwsignal_source
 from ..time_domain import ModeSeries, TimeDomainFamily
 
-APPROXIMANTS = ("SEOBNRv5HM", "SEOBNRv5PHM")
 _SPINS = ("spin1x", "spin1y", "spin1z", "spin2x", "spin2y", "spin2z")
 
 
 class SeobnrV5(TimeDomainFamily):
+    approximants = ("SEOBNRv5HM", "SEOBNRv5PHM")
     errors = (RuntimeError, ValueError)
 
     def __init__(self, settings: WaveformSettings) -> None:
@@ -23,7 +24,8 @@ class SeobnrV5(TimeDomainFamily):
                 f"{settings.approximant} needs pyseobnr. Install the eob extra: "
                 'pip install ".[eob]" in this package\'s folder.'
             )
-        super().__init__(settings)
+        # LAL has no such model, whichever of bilby's source models the run names.
+        super().__init__(replace(settings, source=gwsignal_source))
 
     def modes(self, binary: Binary, step: float, frequency: float) -> ModeSeries:
         from lalsimulation import gwsignal

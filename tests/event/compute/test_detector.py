@@ -18,25 +18,27 @@ def test_response_and_products_are_bilbys(seed):
         theirs.reference_time = builders.START - 1000
     row = builders.draw(1, seed, nodes).iloc[0].to_dict()
     row.update(ra=rng.uniform(0, 6), dec=rng.uniform(-1.5, 1.5), psi=rng.uniform(0, 3))
-    shape = (2, 2, len(theirs.frequency_array))
+    shape = (3, 2, len(theirs.frequency_array))
     noise = 1e-23 * (rng.normal(size=shape) + 1j * rng.normal(size=shape))
     waves = [dict(plus=plus, cross=cross) for plus, cross in noise]
 
     ours = Detector(theirs, model_calibration(theirs, list(row)))
-    template, memory = (theirs.get_detector_response(wave, row) for wave in waves)
+    waveform, memory, known = (theirs.get_detector_response(wave, row) for wave in waves)
     (whitened,) = ours.whitened(row, waves[0])
     np.testing.assert_allclose(
-        whitened / ours.whitening, template[theirs.frequency_mask], rtol=1e-10
+        whitened / ours.whitening, waveform[theirs.frequency_mask], rtol=1e-10
     )
     expected = [
-        theirs.optimal_snr_squared(template).real,
-        theirs.inner_product(template).real,
-        theirs.inner_product(template).imag,
+        theirs.optimal_snr_squared(waveform).real,
+        theirs.inner_product(waveform).real,
+        theirs.inner_product(waveform).imag,
         theirs.optimal_snr_squared(memory).real,
         theirs.inner_product(memory).real,
-        theirs.template_template_inner_product(memory, template).real,
+        theirs.template_template_inner_product(memory, waveform + known).real,
+        theirs.inner_product(known).real,
+        theirs.template_template_inner_product(known, waveform + known / 2).real,
     ]
-    np.testing.assert_allclose(ours.products(row, *waves), expected, rtol=1e-8)
+    np.testing.assert_allclose(ours.products(row, waves[0], [waves[1:]]), expected, rtol=1e-8)
 
 
 def test_lalinference_spline_is_natural_in_log_frequency():
