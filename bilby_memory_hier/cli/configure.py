@@ -35,11 +35,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from ..population.pipe.configure import configure_pipe
 
-    configure_pipe(
-        args.ini,
-        args.output,
-        bounds=given_bounds(args),
-        export=args.export,
-        overwrite=args.overwrite,
+    bounds = given_bounds(args)
+    advice = configure_pipe(
+        args.ini, args.output, bounds=bounds, export=args.export, overwrite=args.overwrite
     )
+    print(advice)
     return 0

@@ -57,9 +57,28 @@ def time_fits_name(name: str, time: float | None) -> bool:
     return span is not None and time is not None and span[0] <= time <= span[1]
 
 
-def may_be_same(name: str, other: str) -> bool:
-    """Whether two names are equal, or are the short and the full form of one name."""
-    short, full = sorted((catalog_name(name) or name, catalog_name(other) or other), key=len)
-    return short.lower() == full.lower() or (
-        short == catalog_name(short) and full.startswith(f"{short}_")
-    )
+def believed_time(name: str, time: float | None) -> float | None:
+    """The time, unless the name gives another. Then it is a placeholder or a simulation's."""
+    return time if named_span(name) is None or time_fits_name(name, time) else None
+
+
+def name_key(name: str) -> str:
+    """What the short and the full form of a name share."""
+    known = catalog_name(name)
+    return (known.partition("_")[0] if known else name).lower()
+
+
+def same_event(
+    name: str, other: str, times: tuple[float | None, float | None] = (None, None)
+) -> bool | None:
+    """Whether two names mean one event; None if a short and a full name leave that open.
+
+    GW190521 is not GW190521_074359, and only the time of the first can say so.
+    """
+    names = [(catalog_name(each) or each).lower() for each in (name, other)]
+    (short, time), (full, _) = sorted(zip(names, times, strict=True), key=lambda x: len(x[0]))
+    if short == full:
+        return True
+    if name_key(short) != name_key(full) or not full.startswith(f"{short}_"):
+        return False
+    return time_fits_name(full, time) if time_fits_name(short, time) else None

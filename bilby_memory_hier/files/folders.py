@@ -44,7 +44,9 @@ def resolved(path: str | os.PathLike[str]) -> Path:
     return Path(path).resolve()
 
 
-def check_file(path: Path) -> None:
+def check_file(path: Path, max_bytes: int | None = None) -> None:
     resolved(path)
     if not path.is_file():
         raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+    if max_bytes and path.stat().st_size > max_bytes:
+        raise InputError(f"{path} is over {max_bytes >> 30} GB, the limit for a file of its kind.")

@@ -141,7 +141,7 @@ def test_bilby_results_are_exported_with_their_priors(capsys):
     assert re.search(r"Give --export FOLDER .*\n  events/result.hdf5", capsys.readouterr().err)
 
     assert configure("--export", "copies") == 0
-    assert "assume distance-prior = comoving for events/result.hdf5" in capsys.readouterr().out
+    assert "assume distance-prior = comoving for events/result.hdf5" in capsys.readouterr().err
     assert_joins(outcome()[2], frame)
     assert load_posteriors("copies/O3/GW190521_074359.h5")[0].equals(load_posteriors(original)[0])
 

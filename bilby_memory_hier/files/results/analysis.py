@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.errors import InputError
-from ..event_names import catalog_name, time_fits_name
+from ..event_names import believed_time, catalog_name
 from ..stored import as_mapping
 
 FORMAT_VERSION = 1
@@ -110,7 +110,7 @@ class Analysis(ABC):
         name = catalog_name(str(self.config.get("label"))) or catalog_name(str(self._title))
         if name is None or self.is_simulated:
             return None
-        return name if not self.trigger_time or time_fits_name(name, self.trigger_time) else None
+        return name if not self.trigger_time or believed_time(name, self.trigger_time) else None
 
     @property
     def _title(self) -> str | None:

@@ -1,26 +1,26 @@
 """Event files in, one DataFrame for each event out."""
 
-import glob
+import logging
 import os
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
 from ...core.errors import InputError
 from ...files.event_names import catalog_name, file_names
-from ...files.folders import EVENT_SUFFIXES
+from ...files.folders import Files, expand_files
 from ...files.results.labels import ranked_analyses
 from ...files.results.read import Analysis
+from ..event_samples import event_metadata
 from ..sampling_priors.recorded import AssumedPriors
 from .cuts import FalseAlarmRates, NameList
 from .duplicates import Identity, check_distinct
-from .frames import event_frame, event_time, is_simulated, memory_columns, open_event, recorded_name
+from .frames import event_frame, memory_columns, open_event
 
-Files: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -35,12 +35,48 @@ class Catalog:
 
     def note(self, text: str) -> None:
         self.notes.append(text)
-        print(text, file=sys.stderr)
+        logger.warning(text)
 
 
-def load_posteriors(files: Files, **options: Any) -> list[pd.DataFrame]:
-    """One DataFrame for each event, ready for gwpopulation. See ``load_catalog`` for options."""
-    return load_catalog(files, **options).posteriors
+def load_posteriors(
+    files: Files,
+    *,
+    labels: str | Sequence[str] = (),
+    events: str | Iterable[str] | None = None,
+    ignore: str | Iterable[str] = (),
+    far_table: str | os.PathLike[str] | None = None,
+    far_threshold: float = 1.0,
+    population: bool | None = None,
+    mass_prior: str | None = None,
+    distance_prior: str | None = None,
+    spin_prior: str | None = None,
+) -> list[pd.DataFrame]:
+    """Read reweighted results or tables as one DataFrame for each event, ready for gwpopulation.
+
+    Parameters
+    ----------
+    files
+        Files, folders or patterns, with one file for each event.
+    labels
+        PESummary labels or waveform models, best first. By default, the paper's order.
+    events, ignore
+        The names of the events to keep, and of those to leave out.
+    far_table, far_threshold
+        A table of false-alarm rates, and the rate per year that an event must be below.
+    population
+        True requires the population's variables and ``prior`` of every event, and False reads
+        only the memory columns. By default an event whose sampling prior cannot be told gets only
+        the memory columns, and the reason in ``attrs["prior_problem"]``.
+    mass_prior, distance_prior, spin_prior
+        The sampling priors of files that do not record their own.
+
+    Returns
+    -------
+    list of DataFrame
+        Each event's samples, with its name, label and record in ``attrs``.
+    """
+    # The arguments are the only local names here, and load_catalog takes each of them.
+    return load_catalog(**locals()).posteriors
 
 
 def load_catalog(
@@ -57,12 +93,9 @@ def load_catalog(
     spin_prior: str | None = None,
     alternatives: bool = False,
 ) -> Catalog:
-    """Read reweighted results or tables: files, folders or patterns.
+    """The events of `load_posteriors`, whose options these are, and those left out, with why.
 
-    ``population=True`` requires the population's variables and ``prior`` of every event, and
-    ``False`` reads only the memory columns. By default an event whose sampling prior cannot be
-    told gets only the memory columns, and the reason in ``attrs["prior_problem"]``.
-    The three priors are for files that do not record their own.
+    With ``alternatives``, each event's other reweighted labels are read too.
     """
     paths = expand_files(files)
     labels = [labels] if isinstance(labels, str) else labels
@@ -79,14 +112,14 @@ def load_catalog(
         # A file that is left out by name is never opened: it may be the one that is broken.
         if catalog_name(name) is None and not ignored.has(name, path):
             analyses = open_event(path)
-            name = recorded_name(analyses) or name
+            name = next(filter(None, (each.event_name for each in analyses)), name)
         unwanted = wanted is not None and not wanted.has(name, path)
         if (is_ignored := ignored.has(name, path)) or unwanted:
             reason = "named in --ignore" if is_ignored else "not named in --events"
             catalog.left_out.append({"name": name, "reason": reason})
             continue
         analyses = analyses or open_event(path)
-        time = event_time(analyses)
+        time = next(filter(None, (each.trigger_time for each in analyses)), None)
         if rates and (rate := rates.of(name, time, far_threshold)) >= far_threshold:
             reason = f"false-alarm rate of {rate:g} per year, not below {far_threshold:g}"
             catalog.left_out.append({"name": name, "reason": reason})
@@ -94,21 +127,22 @@ def load_catalog(
 
         chosen, *others = ranked_analyses(analyses, labels)
         if len(analyses) > 1:
-            print(f"{name}: using {chosen.label}", file=sys.stderr)
+            logger.info("%s: using %s", name, chosen.label)
         memory = memory_columns(chosen, also=["mass_ratio"])
-        identities.append(Identity(name, str(path), time, is_simulated(chosen), memory))
-        frame = event_frame(chosen, memory, analyses, population, assumed)
-        frame.attrs.update(name=name, time=time)
+        identities.append(Identity(name, str(path), time, chosen.is_simulated, memory))
+        frame = event_frame(chosen, memory, population, assumed)
+        event_metadata(frame).update({"name": name, "time": time})
         catalog.posteriors.append(frame)
-        if "prior_problem" in frame.attrs and any("mass" in each for each in chosen.columns):
-            withheld.append(frame.attrs["prior_problem"])
+        problem = event_metadata(frame).get("prior_problem")
+        if problem and any("mass" in column for column in chosen.columns):
+            withheld.append(problem)
         for other in others if alternatives else ():
             try:
-                frame = event_frame(other, memory_columns(other), analyses, False, assumed)
+                frame = event_frame(other, memory_columns(other), False, assumed)
             except InputError as error:
                 catalog.note(f"Left out of the comparison of waveform models: {error}")
             else:
-                frame.attrs.update(name=name, time=time)
+                event_metadata(frame).update({"name": name, "time": time})
                 catalog.alternatives.setdefault(name, []).append(frame)
 
     for names in filter(None, (wanted, ignored)):
@@ -123,21 +157,3 @@ def load_catalog(
             f"enough for the memory-only fit. {withheld[0]}"
         )
     return catalog
-
-
-def expand_files(files: Files, suffixes: tuple[str, ...] = EVENT_SUFFIXES) -> list[Path]:
-    """The files, with each folder and each pattern replaced by the files in it."""
-    paths = []
-    for entry in map(Path, [files] if isinstance(files, str | os.PathLike) else files):
-        if entry.is_dir():
-            found = [path for path in entry.glob("[!.]*") if path.name.lower().endswith(suffixes)]
-            if not found:
-                raise InputError(f"{entry} holds no file ending in {', '.join(suffixes)}.")
-        else:
-            found = [entry] if entry.exists() else list(map(Path, glob.glob(str(entry))))
-            if not found:
-                raise InputError(f"{entry} does not exist.")
-        paths += sorted(found)
-    if not paths:
-        raise InputError("no files were given.")
-    return paths

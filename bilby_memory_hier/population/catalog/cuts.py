@@ -1,14 +1,13 @@
 """Which events enter a fit: those named, not ignored, and under the false-alarm threshold."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from ...core.errors import InputError
-from ...files.event_names import catalog_name, may_be_same, time_fits_name
+from ...files.event_names import catalog_name, name_key, same_event
 from ...files.injections import SECONDS_PER_YEAR
 from ...files.tables import Table
 
@@ -33,7 +32,7 @@ class NameList:
         self._names = [name.strip() for text in names for name in str(text).split(",") if name]
         self._by_day = defaultdict(list)
         for name in self._names:
-            self._by_day[_day(name)].append(name)
+            self._by_day[name_key(name)].append(name)
         self._matched: dict[str, set[str]] = defaultdict(set)
 
     def has(self, event: str, path: Path) -> bool:
@@ -41,9 +40,9 @@ class NameList:
         matches = {
             name
             for key in (event, *own)
-            for name in self._by_day.get(_day(key), ())
+            for name in self._by_day.get(name_key(key), ())
             # A file's name means that file alone, and not its event's other files.
-            if name in own or (may_be_same(name, event) and _is_bare(name))
+            if name in own or (same_event(name, event) is not False and _is_bare(name))
         }
         for name in matches:
             self._matched[name].add(event)
@@ -69,27 +68,20 @@ class _Row(NamedTuple):
     version: float
     time: float
 
-    def is_at(self, event: str, time: float | None) -> bool | None:
-        """Whether the time of the short-named one fits the full name; None if it has no time."""
-        full, moment = (event, self.time) if len(event) > len(self.name) else (self.name, time)
-        return time_fits_name(full, moment) if moment else None
-
 
 class FalseAlarmRates:
     """A table of event names and false-alarm rates per year, such as GWOSC's event list."""
 
     def __init__(self, path: Path):
         self.path = path
-        table = Table(
-            path, dict.fromkeys(["far", "ifar", *_RATE_COLUMNS, *_INVERSE_COLUMNS]), _ADVICE
-        )
+        table = Table(path, ["far", "ifar", *_RATE_COLUMNS, *_INVERSE_COLUMNS], _ADVICE)
         names = [name for name in _NAME_COLUMNS if name in table.columns]
         if not names:
             raise InputError(f"{path} has no column of event names. {_ADVICE}")
         rate = next(n for n in (*_RATE_COLUMNS, *_INVERSE_COLUMNS) if n in table.columns)
         cells = table.text([names[0], rate])
         limit = "<≤=" if rate in _RATE_COLUMNS else ">≥="
-        values = table.numbers(cells[rate].str.lstrip(f"{limit} "))
+        values = table.numbers(cells[rate].str.lstrip(f"{limit} ").to_frame())[rate]
         if (values < 0).any():
             line = values.idxmin()
             raise InputError(f"{path}, line {line}: {rate} is {values[line]}, which is negative.")
@@ -101,16 +93,15 @@ class FalseAlarmRates:
         self._rows = defaultdict(list)
         for name, *values in zip(cells[names[0]], rates, versions, times, strict=True):
             if not math.isnan(values[0]):
-                self._rows[_day(name)].append(_Row(catalog_name(name) or name, *values))
+                self._rows[name_key(name)].append(_Row(name, *values))
 
     def of(self, event: str, time: float | None, threshold: float) -> float:
         """The event's rate in its latest version."""
-        rows = [row for row in self._rows.get(_day(event), ()) if may_be_same(row.name, event)]
-        # Where a short name meets a full one, a time can show that they are two events.
-        time = time if time_fits_name(event, time) else None
-        exact = [row for row in rows if row.name.lower() == event.lower()]
-        verdicts = {row: row.is_at(event, time) for row in rows if row not in exact}
-        rows = exact + [row for row in verdicts if verdicts[row]]
+        verdicts = {
+            row: same_event(event, row.name, (time, row.time))
+            for row in self._rows.get(name_key(event), ())
+        }
+        rows = [row for row in verdicts if verdicts[row]]
         rows = rows or [row for row in verdicts if verdicts[row] is None]
         if not rows:
             raise InputError(
@@ -125,12 +116,6 @@ class FalseAlarmRates:
                 "year, on either side of the threshold. Keep one row for it."
             )
         return rates[0]
-
-
-def _day(name: str) -> str:
-    """A key that the short and the full form of a name share."""
-    known = catalog_name(name)
-    return (re.sub("_.*", "", known) if known else name).lower()
 
 
 def _is_bare(name: str) -> bool:

@@ -10,7 +10,8 @@ import pandas as pd
 
 from ...core.amplitude import MEAN, STD
 from ...core.errors import InputError
-from ...files.event_names import catalog_name, may_be_same, named_span, time_fits_name
+from ...files.event_names import believed_time, name_key, named_span, same_event
+from ...files.rows import row_hashes
 
 _SAME_TRIGGER_SECONDS = 0.5
 
@@ -42,27 +43,19 @@ def check_distinct(events: Sequence[Identity]) -> None:
 def _same_name(events: Sequence[Identity]) -> Iterator[tuple[Identity, Identity]]:
     by_day = defaultdict(list)
     for event in events:
-        name = catalog_name(event.name)
-        by_day[name.partition("_")[0] if name else event.name].append(event)
+        by_day[name_key(event.name)].append(event)
     for group in by_day.values():
         for first, second in combinations(group, 2):
-            # GW190521 is not GW190521_074359, and only its time can say so.
-            told_apart = first.name != second.name and any(
-                time_fits_name(one.name, one.time) and not time_fits_name(other.name, one.time)
-                for one, other in ((first, second), (second, first))
-            )
-            if may_be_same(first.name, second.name) and not told_apart:
+            if same_event(first.name, second.name, (first.time, second.time)) is not False:
                 yield first, second
 
 
 def _same_time(events: Sequence[Identity]) -> Iterator[tuple[Identity, Identity]]:
     """Simulated events often share a time, so one of the two must be known to be real."""
     timed = sorted(
-        (event.time, index)
+        (time, index)
         for index, event in enumerate(events)
-        if event.time is not None
-        and not event.simulated
-        and (named_span(event.name) is None or time_fits_name(event.name, event.time))
+        if not event.simulated and (time := believed_time(event.name, event.time))
     )
     for (earlier, i), (later, j) in pairwise(timed):
         pair = events[i], events[j]
@@ -88,18 +81,10 @@ def _same_samples(events: Sequence[Identity]) -> Iterator[tuple[Identity, Identi
                 yield events[other], events[index]
 
 
-def row_hashes(columns: Sequence[np.ndarray]) -> np.ndarray:
-    """One 64-bit integer for each row of some columns of unsigned integers."""
-    hashes = np.zeros(len(columns[0]), dtype=np.uint64)
-    for column in columns:
-        hashes = pd.util.hash_array(hashes ^ column)
-    return hashes
-
-
 def _row_keys(samples: pd.DataFrame, columns: list[str]) -> np.ndarray:
     """One sorted integer for each distinct row, in single precision to survive a text export."""
     with np.errstate(over="ignore"):
         values = np.array([samples[name].to_numpy() for name in columns], dtype=np.float32)
-    keys = row_hashes(list(values.view(np.uint32)))
+    keys = row_hashes(dict(zip(columns, values, strict=True)))
     keys = np.sort(keys[~np.isnan(values).any(axis=0)])
     return np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]])

@@ -1,7 +1,6 @@
 """One event's file, a result or a table, as DataFrames."""
 
-import math
-import sys
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,11 +10,13 @@ import pandas as pd
 from ...core.amplitude import COLUMNS, LOG_WEIGHT, MAX_FAILED_FRACTION, MEAN, STD
 from ...core.columns import checked_memory
 from ...core.errors import InputError
-from ...files.event_names import time_fits_name
 from ...files.results.labels import REWEIGHT_ADVICE
 from ...files.results.read import Analysis, NotAResult, read_analyses
 from ...files.tables import Table
+from ..event_samples import EventMetadata, event_metadata
 from ..sampling_priors.recorded import AssumedPriors, with_sampling_prior
+
+logger = logging.getLogger(__name__)
 
 _TABLE_SUFFIXES = (".csv", ".dat", ".tsv", ".txt")
 
@@ -27,13 +28,13 @@ class TableAnalysis(Analysis):
         self.path = path
         self._table = Table(path, (MEAN, STD), REWEIGHT_ADVICE)
         self.columns = self._table.columns
-        self._blank = self._table.blank_lines()
+        self._blank = self._table.blank_lines
         # With no other column, a row of empty cells is how pandas writes a failed sample.
         # A spreadsheet leaves such rows too, but only below the data.
         lines, blank = self._table.lines, self._blank
         if blank and set(self.columns) <= set(COLUMNS):
-            if blank == lines[-len(blank) :]:
-                print(f"{path}: skipping the empty rows from line {blank[0]}", file=sys.stderr)
+            if blank[0] == lines[-len(blank)]:
+                logger.info("%s: skipping the empty rows from line %d", path, blank[0])
             elif len(blank) > MAX_FAILED_FRACTION * len(lines):
                 raise InputError(
                     f"{path}: {len(blank)} of {len(lines)} rows have only empty cells, from line "
@@ -77,59 +78,32 @@ def memory_columns(analysis: Analysis, also: Sequence[str] = ()) -> pd.DataFrame
         samples = samples.astype(float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{analysis.name}: {', '.join(names)} must hold numbers.") from error
-    samples.attrs["failed"] = int(np.isnan(checked_memory(samples, analysis.name)[0]).sum())
+    checked_memory(samples, analysis.name)
     return samples
 
 
 def event_frame(
-    analysis: Analysis,
-    memory: pd.DataFrame,
-    siblings: Sequence[Analysis],
-    population: bool | None,
-    assumed: AssumedPriors,
+    analysis: Analysis, memory: pd.DataFrame, population: bool | None, assumed: AssumedPriors
 ) -> pd.DataFrame:
     """The frame that a fit takes. ``population=None`` adds its variables where they are known."""
-    record = analysis.record
-    attrs = {
-        "path": str(analysis.path),
-        "label": analysis.label,
-        "approximant": analysis.approximant,
-        "proven": record["proof"]["proven"] if record else None,
-        "record": record,
-        "failed": memory.attrs["failed"],
-    }
     columns = {name: memory[name].to_numpy() for name in COLUMNS if name in memory}
+    metadata = EventMetadata(
+        path=str(analysis.path),
+        label=analysis.label,
+        approximant=analysis.approximant,
+        proven=analysis.record["proof"]["proven"] if analysis.record else None,
+        record=analysis.record,
+        failed=int((np.isnan(columns[MEAN]) | np.isnan(columns[STD])).sum()),
+    )
     if population is not False:
         try:
-            variables, attrs["sampling_prior"] = with_sampling_prior(analysis, siblings, assumed)
+            variables, metadata["sampling_prior"] = with_sampling_prior(analysis, assumed)
             columns = variables | columns
         except InputError as error:
             if population:
                 raise
             # gwpopulation takes a missing prior as 1, so the variables are withheld with it.
-            attrs["prior_problem"] = str(error)
+            metadata["prior_problem"] = str(error)
     frame = pd.DataFrame(columns)
-    frame.attrs = attrs
+    event_metadata(frame).update(metadata)
     return frame
-
-
-def event_time(analyses: Sequence[Analysis]) -> float | None:
-    times = (each.trigger_time for each in analyses)
-    return next((time for time in times if time and math.isfinite(time)), None)
-
-
-def recorded_name(analyses: Sequence[Analysis]) -> str | None:
-    """The event name in a run's label, unless the run is a simulation that is only called so."""
-    name = next(filter(None, (each.event_name for each in analyses)), None)
-    if name is None or is_simulated(analyses[0]):
-        return None
-    time = event_time(analyses)
-    return name if time is None or time_fits_name(name, time) else None
-
-
-def is_simulated(analysis: Analysis) -> bool | None:
-    """Whether bilby_pipe made up the signal or the noise; None for any other run."""
-    flags = [analysis.config.get(key) for key in ("injection", "gaussian_noise", "zero_noise")]
-    if all(flag is None for flag in flags):
-        return None
-    return any(str(flag).lower() == "true" for flag in flags)

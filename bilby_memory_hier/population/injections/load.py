@@ -10,9 +10,11 @@ import numpy as np
 
 from ...core.columns import SOURCE_COLUMNS
 from ...core.errors import InputError
-from ...files.event_names import named_span, time_fits_name
+from ...files.event_names import believed_time, named_span
+from ...files.folders import Files, expand_files
 from ...files.injections import InjectionFile
-from ..catalog import Catalog, Files, expand_files
+from ..catalog import Catalog
+from ..event_samples import event_metadata, event_name
 from ..sampling_priors.variables import check_values
 from .layouts import SEMIANALYTIC_SNR, Detection, DrawDensity
 from .observing_runs import Coverage, Span, overlap, whole_runs
@@ -75,11 +77,10 @@ def _note_mass_range(catalog: Catalog, heaviest: float) -> None:
 
 def _check_runs(catalog: Catalog, runs: dict[str, Span]) -> None:
     outside, undated = [], []
-    for event in catalog.posteriors:
-        name, time = event.attrs["name"], event.attrs["time"]
-        span = named_span(name)
-        if time is not None and (span is None or time_fits_name(name, time)):
-            span = (time, time)
+    for index, event in enumerate(catalog.posteriors):
+        name = event_name(event, index)
+        time = believed_time(name, event_metadata(event).get("time"))
+        span = (time, time) if time else named_span(name)
         if span is None:
             undated.append(name)
         elif all(overlap(span, run) < 0 for run in runs.values()):

@@ -2,6 +2,7 @@
 
 import glob
 import json
+import logging
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,11 +14,12 @@ from ...core.errors import InputError
 from ...files.atomic import check_writable, replacing
 from ...files.pipe_config import PipeConfig, path_for_pipe, prior_names, with_uniform_priors
 from ..bounds import MemoryBounds
-from ..catalog.frames import TableAnalysis, open_event
 from ..sampling_priors.choices import PRIOR_CHOICES
 from ..sampling_priors.recorded import contradicted
-from .events import PipeEvent, Say, check_events, collected_events, export_event, matching_columns
+from .events import PipeEvent, check_events, collected_events, export_event, matching_columns
 from .join import pipe_analysis
+
+logger = logging.getLogger(__name__)
 
 _OLD_PRIOR_NAMES = {
     "flat-detector": "flat-detector-components",
@@ -32,12 +34,11 @@ def configure_pipe(
     bounds: Mapping[str, tuple[float, float]],
     export: Path | None = None,
     overwrite: bool = False,
-    say: Say = print,
-) -> None:
+) -> str:
     """Check the events and settings, then write the new INI, its prior and its model file.
 
     ``bounds`` holds the ones that the user gave, ``mu`` and ``sigma``. Any other keeps the prior
-    file's own line, or else gets the default.
+    file's own line, or else gets the default. Returns what was written, and how to run it.
     """
     config = PipeConfig(ini)
     _check_settings(config)
@@ -54,17 +55,17 @@ def configure_pipe(
         if part in bounds or f"{part}_memory" not in present:
             ranges[f"{part}_memory"] = getattr(limits, part)
         else:
-            say(f"Keeping the prior on {part}_memory that {prior} has.")
+            logger.info("Keeping the prior on %s_memory that %s has.", part, prior)
     models = config.models | {"memory": [path_for_pipe(model)]}
     entries = ", ".join(f"{key}: [{', '.join(names)}]" for key, names in models.items())
     changed = config.with_value("all-models", f"{{{entries}}}")
     changed = changed.with_value("prior-file", path_for_pipe(new_prior))
 
-    events = collected_events(config, base, say)
+    events = collected_events(config, base)
     columns = matching_columns(config, events)
     _check_formats(config, events, export)
     check_events(events, columns)
-    _compare_sampling_priors(config, events, say)
+    _compare_sampling_priors(config, events)
     if export is not None:
         changed, events = _export(changed, events, export, overwrite)
 
@@ -81,10 +82,12 @@ def configure_pipe(
     ):
         with replacing(path) as draft:
             draft.write_text(text, encoding="utf-8")
-    say(f"Checked {len(events)} events. Wrote {output}, {new_prior} and {model}.")
-    say(f"From {base.absolute()}, run: gwpopulation_pipe {output.absolute()}")
     if config.value("pool") != "local":
-        say("The jobs read the event files. Under HTCondor, set pool = local so that they can.")
+        logger.warning("The jobs read the event files. Under HTCondor, set pool = local for that.")
+    return (
+        f"Checked {len(events)} events. Wrote {output}, {new_prior} and {model}.\n"
+        f"From {base.absolute()}, run: gwpopulation_pipe {output.absolute()}"
+    )
 
 
 def _check_settings(config: PipeConfig) -> None:
@@ -142,9 +145,7 @@ def _check_formats(config: PipeConfig, events: list[PipeEvent], export: Path | N
     unreadable = [
         str(event.analysis.path)
         for event in events
-        if event.is_native
-        or isinstance(event.analysis, TableAnalysis)
-        or event.analysis.path.suffix not in (".h5", ".hdf5")
+        if event.analysis.label is None or event.analysis.path.suffix not in (".h5", ".hdf5")
     ]
     if unreadable:
         raise InputError(
@@ -154,7 +155,7 @@ def _check_formats(config: PipeConfig, events: list[PipeEvent], export: Path | N
         )
 
 
-def _compare_sampling_priors(config: PipeConfig, events: list[PipeEvent], say: Say) -> None:
+def _compare_sampling_priors(config: PipeConfig, events: list[PipeEvent]) -> None:
     """The pipe divides every event by one prior, that of the last entry of ``sample-regex``."""
     choices = {}
     for part, known in PRIOR_CHOICES.items():
@@ -168,8 +169,8 @@ def _compare_sampling_priors(config: PipeConfig, events: list[PipeEvent], say: S
     for event in events:
         # An event without spins or masses has no prior here to compare.
         with suppress(InputError):
-            for part in contradicted(event.analysis, open_event(event.analysis.path), choices):
-                say(
+            for part in contradicted(event.analysis, choices):
+                logger.warning(
                     f"Warning: the pipe will assume {part}-prior = {choices[part]} for "
                     f"{event.analysis.name}, which records another prior."
                 )

@@ -2,8 +2,8 @@
 
 import glob
 import json
+import logging
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,15 +16,15 @@ from ...files.atomic import replacing
 from ...files.event_names import catalog_name, name_at
 from ...files.pipe_config import PipeConfig
 from ...files.results.analysis import RECORD_KEY
+from ...files.results.bilby_result import BilbyResult
 from ...files.results.labels import is_reweighted
 from ...files.results.pesummary import TABLE
 from ...files.results.read import Analysis
 from ...files.tables import read_text
 from ..catalog.duplicates import Identity, check_distinct
-from ..catalog.frames import TableAnalysis, is_simulated, open_event
 from .join import PIPE_COLUMNS, join, keyed_rows, pipe_analysis
 
-Say = Callable[[str], None]
+logger = logging.getLogger(__name__)
 
 # The pipe names an event by the last match in its path.
 _PIPE_NAME = re.compile(r"GW\d{6}_\d{6}|S\d{6}[a-z]*|GW\d{6}")
@@ -40,14 +40,14 @@ class PipeEvent:
 
     @property
     def is_native(self) -> bool:
-        return self.analysis.label is None and not isinstance(self.analysis, TableAnalysis)
+        return isinstance(self.analysis, BilbyResult)
 
 
-def collected_events(config: PipeConfig, base: Path, say: Say) -> list[PipeEvent]:
+def collected_events(config: PipeConfig, base: Path) -> list[PipeEvent]:
     """One event for each file that the pipe takes, or would take were it a PESummary file."""
     events: dict[str, PipeEvent] = {}
     labels, needed = config.items("preferred-labels"), file_columns(config)
-    for dataset, text in _candidates(config, base, say):
+    for dataset, text in _candidates(config, base):
         analysis = pipe_analysis(base / text, labels)
         event = PipeEvent(_event_name(text, analysis), dataset, analysis)
         missing = [column for name, column in needed.items() if not _has(analysis, name, column)]
@@ -64,7 +64,7 @@ def collected_events(config: PipeConfig, base: Path, say: Say) -> list[PipeEvent
                 f"{analysis.path}. Keep one, or put a different event name in each file's name."
             )
         else:
-            say(f"The pipe will skip {text}, a second file for {event.name}.")
+            logger.warning("The pipe will skip %s, a second file for %s.", text, event.name)
     if not events:
         raise InputError(
             f"{config.path}: sample-regex leaves no event file to check. Run this where the "
@@ -107,7 +107,7 @@ def check_events(events: list[PipeEvent], columns: dict[str, str]) -> None:
         analysis = event.analysis
         rows = keyed_rows(analysis, columns)
         join({name: rows[name].to_numpy() for name in columns}, [(analysis.name, rows)])
-        time, simulated = analysis.trigger_time, is_simulated(analysis)
+        time, simulated = analysis.trigger_time, analysis.is_simulated
         witness = rows.filter([MEAN, STD, "mass_ratio"])
         identities.append(Identity(event.name, str(analysis.path), time, simulated, witness))
     check_distinct(identities)
@@ -124,8 +124,7 @@ def export_event(event: PipeEvent, path: Path) -> None:
         # A release file's priors can be stale in a way that only its own name shows.
         texts |= {f"priors/analytic/{name}": text for name, text in analysis.priors.items()}
     # The pipe evaluates the distance prior in the cosmology that it finds here.
-    summary = getattr(analysis, "summary", {})
-    texts |= {f"meta_data/meta_data/{key}": str(value) for key, value in summary.items()}
+    texts |= {f"meta_data/meta_data/{key}": str(value) for key, value in analysis.summary.items()}
     with replacing(path) as draft, h5py.File(draft, "w") as file:
         group = file.create_group(analysis.label or "bilby")
         group[TABLE] = samples.to_records(index=False)
@@ -133,7 +132,7 @@ def export_event(event: PipeEvent, path: Path) -> None:
             group[name] = np.array([text.encode()])
 
 
-def _candidates(config: PipeConfig, base: Path, say: Say) -> list[tuple[str, str]]:
+def _candidates(config: PipeConfig, base: Path) -> list[tuple[str, str]]:
     """Each file, with its key in ``sample-regex``, spelt as the pipe sees it."""
     existing = base / (config.value("existing-data-directory") or "/fail")
     if existing.is_dir():
@@ -145,18 +144,19 @@ def _candidates(config: PipeConfig, base: Path, say: Say) -> list[tuple[str, str
     for dataset, pattern in config.mapping("sample-regex").items():
         found = sorted(glob.glob(pattern, root_dir=base))
         if not found:
-            say(f"No file matches {pattern}.")
+            logger.warning("No file matches %s.", pattern)
         files += [(dataset, text) for text in found if not any(part in text for part in ignored)]
     return files
 
 
 def _event_name(text: str, analysis: Analysis) -> str:
-    if found := _PIPE_NAME.findall(text):
-        return found[-1]
-    if analysis.label is None and not isinstance(analysis, TableAnalysis):
+    """The pipe's name for a file that it reads itself, and ours for one that is to be exported."""
+    if analysis.label is None:
         time = analysis.trigger_time
         if name := catalog_name(text) or analysis.event_name or (time and name_at(time)):
             return name
+    elif found := _PIPE_NAME.findall(text):
+        return found[-1]
     raise InputError(f"the pipe needs an event name, such as GW150914, in the path {text}.")
 
 
@@ -170,5 +170,5 @@ def _has(analysis: Analysis, name: str, column: str) -> bool:
 
 
 def _lacking_line(analysis: Analysis) -> str:
-    done = [str(each.label) for each in open_event(analysis.path) if is_reweighted(each)]
+    done = [str(each.label) for each in analysis.siblings if is_reweighted(each)]
     return f"\n  {analysis.name}" + (f", though {', '.join(done)} has them" if done else "")

@@ -11,10 +11,10 @@ from ...core.amplitude import MEAN, STD, score_and_precision
 from ...core.arrays import Array, namespace
 from ...core.columns import SOURCE_COLUMNS
 from ...core.errors import InputError
+from ...files.folders import expand_files
 from ...files.results.labels import REWEIGHT_ADVICE, is_reweighted
 from ...files.results.read import Analysis
-from ..catalog import expand_files
-from ..catalog.duplicates import row_hashes
+from ...files.rows import RowIndex
 from ..catalog.frames import memory_columns, open_event
 
 # gwpopulation_pipe's names for columns, where they are not the files' own.
@@ -86,7 +86,10 @@ class MemoryJoin:
 
 
 def pipe_analysis(path: Path, labels: Sequence[str]) -> Analysis:
-    """The label that gwpopulation_pipe takes: the first preferred one, or else the file's first."""
+    """The label that gwpopulation_pipe takes: the first preferred one, or else the file's first.
+
+    The pipe compares whole labels exactly, so ``Analysis.is_called`` must not be used here.
+    """
     analyses = {each.label: each for each in open_event(path)}
     return analyses[next((label for label in labels if label in analyses), next(iter(analyses)))]
 
@@ -104,26 +107,16 @@ def keyed_rows(analysis: Analysis, columns: Mapping[str, str]) -> pd.DataFrame:
 
 
 def join(keys: Keys, tables: Iterable[tuple[str, pd.DataFrame]]) -> np.ndarray:
-    """mu and sigma for each row of ``keys``, from each file's name and ``keyed_rows``.
-
-    A hash finds a row's place. Its values are then compared, bit for bit.
-    """
+    """mu and sigma for each row of ``keys``, from each file's name and ``keyed_rows``."""
     shape = next(iter(keys.values())).shape
-    wanted = [_bits(values) for values in keys.values()]
-    places, hashes = pd.Index(row_hashes(wanted)).factorize()
-    examples = np.empty(len(hashes), dtype=int)
-    examples[places] = np.arange(len(places))
-    memory = np.zeros((2, len(hashes)))
-    files, samples = np.full((2, len(hashes)), -1, dtype=np.int32)
+    wanted, size = RowIndex(keys), np.prod(shape, dtype=int)
+    memory = np.zeros((2, size))
+    files, samples = np.full((2, size), -1, dtype=np.int32)
     names = []
     for name, rows in tables:
         names.append(name)
-        stored = [_bits(rows[key].to_numpy()) for key in keys]
-        slots = hashes.get_indexer(row_hashes(stored))
-        same = [
-            ours[examples[slots]] == theirs for ours, theirs in zip(wanted, stored, strict=True)
-        ]
-        hits = np.flatnonzero(np.all(same, axis=0) & (slots >= 0))
+        slots = wanted.find({key: rows[key] for key in keys})
+        hits = np.flatnonzero(slots >= 0)
         slots, values = slots[hits], rows[[MEAN, STD]].to_numpy()[hits].T
         new = np.flatnonzero(files[slots] < 0)[::-1]
         memory[:, slots[new]] = values[:, new]
@@ -137,9 +130,9 @@ def join(keys: Keys, tables: Iterable[tuple[str, pd.DataFrame]]) -> np.ndarray:
                 "samples cannot be matched to them. Use bilby_memory_fit --injections, which "
                 "needs no match."
             )
-    missing, representatives = files[places] < 0, examples[places]
-    for column in wanted:
-        missing |= column != column[representatives]
+    # A row that the dataset repeats was filled only in its first place.
+    places = wanted.find(keys)
+    missing = (places < 0) | (files[places] < 0)
     if missing.any():
         key, index = next(iter(keys)), np.unravel_index(np.argmax(missing), shape)
         raise InputError(
@@ -149,10 +142,6 @@ def join(keys: Keys, tables: Iterable[tuple[str, pd.DataFrame]]) -> np.ndarray:
             "bilby_memory_configure again, and keep `memory` out of vt-parameters."
         )
     return memory[:, places].reshape(2, *shape)
-
-
-def _bits(values: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(values, dtype=float).ravel().view(np.uint64)
 
 
 def _is_traced(arrays: Iterable[Array]) -> bool:

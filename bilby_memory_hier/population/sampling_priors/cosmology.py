@@ -1,7 +1,8 @@
-"""Distances in the flat cosmologies that result files use, tabulated once."""
+"""Distances in the flat cosmologies that result files use, from astropy, interpolated for speed."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -10,30 +11,31 @@ from .parse import Call
 # The first is bilby's default.
 NAMED_COSMOLOGIES = ("Planck15", "Planck15_LAL", "Planck18", "Planck13", "WMAP9", "WMAP7", "WMAP5")
 
-_LOG_REDSHIFTS = np.linspace(np.log(1e-7), np.log(1e3), 20_001)
+# astropy takes an integral for each redshift, so it is asked for few. Splines in log z are then
+# good to 1e-7.
+_REDSHIFTS = np.geomspace(1e-7, 1e3, 300)
 
 
-@dataclass(frozen=True)
 class Distances:
-    """Logs of the comoving distance d_C in Mpc, and of its slope, on a grid in log z."""
+    """An astropy cosmology's distances, in Mpc."""
 
-    log_comoving: np.ndarray
-    log_slope: np.ndarray
+    def __init__(self, model: Any):
+        comoving = model.comoving_distance(_REDSHIFTS).value
+        slope = model.hubble_distance.value * model.inv_efunc(_REDSHIFTS)
+        self._comoving = _log_spline(_REDSHIFTS, comoving)
+        self._slope = _log_spline(_REDSHIFTS, slope)
+        self.redshift = _log_spline((1 + _REDSHIFTS) * comoving, _REDSHIFTS)
 
     def luminosity_distance(self, redshift: np.ndarray) -> np.ndarray:
-        return (1 + redshift) * _at(redshift, self.log_comoving)
+        return (1 + redshift) * self._comoving(redshift)
 
     def luminosity_slope(self, redshift: np.ndarray) -> np.ndarray:
         """``d d_L / dz``."""
-        return _at(redshift, self.log_comoving) + (1 + redshift) * _at(redshift, self.log_slope)
+        return self._comoving(redshift) + (1 + redshift) * self._slope(redshift)
 
     def volume_slope(self, redshift: np.ndarray) -> np.ndarray:
         """``d V_C / dz``, in cubic Gpc."""
-        return 4e-9 * np.pi * _at(redshift, 2 * self.log_comoving + self.log_slope)
-
-    def redshift(self, distance: np.ndarray) -> np.ndarray:
-        log_distances = self.log_comoving + np.log1p(np.exp(_LOG_REDSHIFTS))
-        return np.exp(np.interp(np.log(distance), log_distances, _LOG_REDSHIFTS))
+        return 4e-9 * np.pi * self._comoving(redshift) ** 2 * self._slope(redshift)
 
 
 def distances(cosmology: object) -> Distances | None:
@@ -63,15 +65,12 @@ def tabulate(cosmology: str | tuple[float, float]) -> Distances:
     if cosmology == "Planck15_LAL":
         cosmology = (67.90, 0.3065)
     if isinstance(cosmology, str):
-        model = getattr(astropy.cosmology, cosmology)
-    else:
-        model = astropy.cosmology.FlatLambdaCDM(*cosmology)
-    redshift = np.exp(_LOG_REDSHIFTS)
-    slope = model.hubble_distance.value * model.inv_efunc(redshift)
-    steps = np.diff(redshift) * (slope[1:] + slope[:-1]) / 2
-    comoving = np.cumsum(np.concatenate([[redshift[0] * slope[0]], steps]))
-    return Distances(np.log(comoving), np.log(slope))
+        return Distances(getattr(astropy.cosmology, cosmology))
+    return Distances(astropy.cosmology.FlatLambdaCDM(*cosmology))
 
 
-def _at(redshift: np.ndarray, log_values: np.ndarray) -> np.ndarray:
-    return np.exp(np.interp(np.log(redshift), _LOG_REDSHIFTS, log_values))
+def _log_spline(x: np.ndarray, y: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    from scipy.interpolate import CubicSpline
+
+    spline = CubicSpline(np.log(x), np.log(y))
+    return lambda values: np.exp(spline(np.log(values)))

@@ -1,7 +1,7 @@
 """Each event's sampling prior, from its own file, and from the user only where that is silent."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -43,7 +43,7 @@ class AssumedPriors:
 
 
 def with_sampling_prior(
-    analysis: Analysis, siblings: Sequence[Analysis], assumed: AssumedPriors
+    analysis: Analysis, assumed: AssumedPriors
 ) -> tuple[dict[str, np.ndarray], str]:
     """The population's variables and ``prior``, and a line on where the prior came from."""
     where = analysis.name
@@ -71,14 +71,12 @@ def with_sampling_prior(
         prior, origin = samples["prior"].to_numpy(dtype=float), "the file's prior column"
     else:
         with np.errstate(all="ignore"):
-            prior, origin = _density(analysis, siblings, assumed, variables, cosmology)
+            prior, origin = _density(analysis, assumed, variables, cosmology)
     check_values({"prior": prior}, where)
     return variables | {"prior": prior}, origin
 
 
-def contradicted(
-    analysis: Analysis, siblings: Sequence[Analysis], choices: Mapping[str, str]
-) -> list[str]:
+def contradicted(analysis: Analysis, choices: Mapping[str, str]) -> list[str]:
     """The parts of the prior, such as ``mass``, on which the file disagrees with ``choices``."""
     samples = analysis.read(columns_needed(analysis.columns, analysis.name))
     cosmology = _cosmology(analysis, samples)
@@ -86,7 +84,7 @@ def contradicted(
     parts = []
     for part, choice in choices.items():
         with suppress(UnknownPrior):
-            recorded = _recorded(part, analysis, siblings, variables, cosmology)
+            recorded = _recorded(part, analysis, variables, cosmology)
             if _differ(recorded, _FACTORS[part](_chosen(part, choice), variables, cosmology)):
                 parts.append(part)
     return parts
@@ -110,16 +108,12 @@ def _frame_is_known(analysis: Analysis, samples: pd.DataFrame) -> bool:
 
 
 def _density(
-    analysis: Analysis,
-    siblings: Sequence[Analysis],
-    assumed: AssumedPriors,
-    variables: Variables,
-    cosmology: Distances,
+    analysis: Analysis, assumed: AssumedPriors, variables: Variables, cosmology: Distances
 ) -> tuple[np.ndarray, str]:
     prior, origins, reasons, options = np.ones_like(variables["redshift"]), [], [], []
     for part, factor in _FACTORS.items():
         try:
-            density, origin = _recorded(part, analysis, siblings, variables, cosmology), "the file"
+            density, origin = _recorded(part, analysis, variables, cosmology), "the file"
         except UnknownPrior as reason:
             choice = getattr(assumed, part)
             if choice is None:
@@ -139,11 +133,7 @@ def _density(
 
 
 def _recorded(
-    part: str,
-    analysis: Analysis,
-    siblings: Sequence[Analysis],
-    variables: Variables,
-    cosmology: Distances,
+    part: str, analysis: Analysis, variables: Variables, cosmology: Distances
 ) -> np.ndarray:
     factor = _FACTORS[part]
     if part == "distance" and (choice := _reweighted_to(analysis)):
@@ -151,12 +141,12 @@ def _recorded(
     # Mixed pools the other labels' rows, so it has a prior only where theirs are all one.
     sources = [analysis]
     if analysis.is_mixed and not _priors(analysis):
-        sources = [each for each in siblings if not each.is_mixed] or sources
+        sources = [each for each in analysis.siblings if not each.is_mixed] or sources
     densities = []
     for source in sources:
         priors = _priors(source)
         densities.append(factor(priors, variables, cosmology))
-        if part == "distance" and _may_be_cosmo(source, siblings, priors):
+        if part == "distance" and _may_be_cosmo(source, priors):
             raise UnknownPrior(
                 "GWTC-2.1 and GWTC-3 record a Euclidean distance prior in both their cosmo "
                 "(comoving) and nocosmo (euclidean) files, and this file's name says neither"
@@ -184,17 +174,15 @@ def _chosen(part: str, choice: str) -> dict[str, Call]:
 
 def _reweighted_to(analysis: Analysis) -> str | None:
     """The distance prior to which the samples were moved, leaving the recorded one stale."""
-    recorded = _REWEIGHTED_TO.get(str(getattr(analysis, "summary", {}).get("reweighting")))
+    recorded = _REWEIGHTED_TO.get(str(analysis.summary.get("reweighting")))
     is_cosmo = analysis.label is not None and "cosmo" in _name_words(analysis)
     return recorded or ("comoving" if is_cosmo else None)
 
 
-def _may_be_cosmo(
-    analysis: Analysis, siblings: Sequence[Analysis], priors: dict[str, Call]
-) -> bool:
+def _may_be_cosmo(analysis: Analysis, priors: dict[str, Call]) -> bool:
     """Whether this could be a renamed GWTC-2.1 or GWTC-3 file. Those predate bilby 2."""
     return (
-        any(str(each.label).startswith("C01:Mixed") for each in siblings)
+        any(each.is_called("C01:Mixed") for each in analysis.siblings)
         and getattr(priors.get("luminosity_distance"), "kind", None) == "PowerLaw"
         and "nocosmo" not in _name_words(analysis)
         and not re.match(r"[2-9]\.", str(analysis.meta("bilby_version")))

@@ -11,7 +11,9 @@ from bilby_memory_hier.files.detector.psd import read_psd
         "20.0 2.5e-46\n20.25 1.5e-46\n",
         "\ufeff20.0,2.5e-46\r\n20.25, 1.5e-46\r\n\r\n",
         "Run 3, 2015\n\nFrequency (Hz);PSD\n20,0;2,5E-46\n;\n20,25;1,5E-46",
-        '# f psd\n"20.0","2.5D-46",\n20.25\t1.5e-46  # a note\n',
+        '# f psd\n"20.0","2.5D-46",\n20.25,1.5e-46  # a note\n',
+        "% f psd\n20.0 2.5D-46\n20.25\t1.5e-46  % a note\n",
+        "20\t2,5e-46\n20,250\t1,5e-46\n",
         "psd | f\n1.5e-46 | 20.25\n2.5e-46 | 20\n",
     ],
 )
@@ -23,9 +25,12 @@ def test_a_psd_as_people_save_it(tmp_path, text):
 @pytest.mark.parametrize(
     "text, message",
     [
-        ("", "no table of numbers"),
-        ("20 1e-46\n21\n22 1e-46", "'21' on line 2"),
-        ("1 20 1e-46\n2 21 1e-46", "on line 1"),
+        ("", "is empty"),
+        ("f psd\n20\n21", "has no table"),
+        ("20 1e-46\n21\n22 1e-46", "line 2 has 1 values"),
+        ("20,1e-46\n21,\n22,1e-46", "line 2 lacks a number"),
+        ("n/a,1e-46\n21,1e-46\n22,1e-46", "line 1 lacks a number"),
+        ("1 20 1e-46\n2 21 1e-46", "line 1 has 3 values"),
         ("20 1e-23\n21 1e-23", "amplitude spectral density"),
         ("20 0.000\n21 0.000", "no positive values"),
         ("20 1e-46\nnan 1e-46\n21 1e-46", "not a finite number"),

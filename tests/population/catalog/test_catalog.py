@@ -105,7 +105,8 @@ def test_weighted_tables_and_missing_files_are_refused(tmp_path):
             load_posteriors(files)
 
 
-def test_labels_go_in_the_papers_order(tmp_path, capsys):
+def test_labels_go_in_the_papers_order(tmp_path, caplog):
+    caplog.set_level("INFO")
     frames = {label: build.samples(seed, 10) for seed, label in enumerate(PAPER_ORDER)}
     for first, label in enumerate(PAPER_ORDER[:-1]):
         labels = {
@@ -115,7 +116,7 @@ def test_labels_go_in_the_papers_order(tmp_path, capsys):
         path = build.write_summary(tmp_path / "GW231123.h5", labels)
         catalog = load_catalog(path, population=False, alternatives=True)
         np.testing.assert_array_equal(catalog.posteriors[0][MEAN], frames[label][MEAN])
-        assert f"GW231123: using {label}" in capsys.readouterr().err
+        assert f"GW231123: using {label}" in caplog.text
         others = [frame.attrs["label"] for frame in catalog.alternatives["GW231123"]]
         assert others == PAPER_ORDER[first + 1 :]
 
