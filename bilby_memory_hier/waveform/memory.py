@@ -12,9 +12,8 @@ from ..files.results.record import WaveformRecord
 from .binary import Binary
 from .emission import Series, Signal, transform, with_lead_in
 from .families import family_of
-from .family import Family, relative_difference
+from .family import Family, measure_sign, relative_difference
 from .settings import Polarizations, WaveformSettings
-from .sign import measure_sign
 from .templates import Shape, Template, as_templates
 
 # The length of a rate's lead-in, in cycles of the band's lowest frequency.

@@ -11,8 +11,7 @@ import numpy as np
 from ...core.errors import InputError
 from ...files.detector.strain import Strain
 from ...waveform.sparse import is_sparse
-from .generator import rebuild_generator
-from .settings import RunSettings
+from .settings import RunSettings, rebuild_generator
 
 # A GPS time in float64 is rounded to 0.24 microseconds.
 _TIME_ROUNDING = 2e-6

@@ -20,8 +20,7 @@ from ..compute.samples import Posterior, check_drawn_back, sample_parameters
 from ..options import Options
 from .config import is_lalinference
 from .data import EventData, Guesses
-from .generator import rebuild_generator
-from .settings import RunSettings, read_settings
+from .settings import RunSettings, read_settings, rebuild_generator
 from .sources import Sources
 
 _MISFIT_GAIN = 0.3
