@@ -1,6 +1,7 @@
-"""The LVK's files of search sensitivity injections, read in blocks."""
+"""The LVK's files of search sensitivity injections: which were found, and their draw density."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,27 @@ from ..core.errors import InputError
 from .atomic import replacing
 from .stored import open_hdf5
 
+Rows = Mapping[str, np.ndarray]
+
 SECONDS_PER_YEAR = 365.25 * 86400
 CARTESIAN_DENSITY = (
     "lnpdraw_mass1_source_mass2_source_redshift_spin1x_spin1y_spin1z_spin2x_spin2y_spin2z"
 )
-
+_POLAR_DENSITY = "lnpdraw_mass1_source_mass2_source_redshift_" + "_".join(
+    f"spin{index}_{part}"
+    for index in "12"
+    for part in ("magnitude", "polar_angle", "azimuthal_angle")
+)
+# Each azimuth has a factor of its own, which the population shares and so leaves out.
+_FACTORED_DENSITY = [
+    "lnpdraw_mass1_source",
+    "lnpdraw_mass2_source_GIVEN_mass1_source",
+    *(f"lnpdraw_spin{index}_{part}" for index in "12" for part in ("magnitude", "polar_angle")),
+]
+_CARTESIAN_SPINS = [f"spin{index}{axis}" for index in "12" for axis in "xyz"]
+_POLAR_SPINS = [f"spin{index}_{part}" for index in "12" for part in ("magnitude", "polar_angle")]
+SEMIANALYTIC_SNR = "semianalytic_observed_phase_maximized_snr_net"
+_SNRS = ("observed_phase_maximized_snr_net", "observed_snr_net", "optimal_snr_net")
 _BLOCK_ROWS = 1 << 16
 
 
@@ -65,6 +82,104 @@ class InjectionFile:
         if value.size != 1 or value.dtype.kind not in "fiu" or not 0 < value.item() < np.inf:
             raise InputError(f"{self.path}: its attribute {name} is {value}, and must be positive.")
         return float(value.item())
+
+
+class Detection:
+    """An injection is found if any search gave it a low enough false-alarm rate.
+
+    Injections that no search saw (O1 and O2) are found if they are loud enough.
+    """
+
+    def __init__(self, file: InjectionFile, far_threshold: float, snr_threshold: float):
+        self._far, self._snr = far_threshold, snr_threshold
+        self._inverses = [name for name in file.columns if re.search("(^|_)ifar(_|$)", name)]
+        self._rates = [
+            name
+            for name in file.columns
+            if re.search("(^|_)far(_|$)", name) and name.replace("far", "ifar") not in file.columns
+        ]
+        searched = [*self._inverses, *self._rates]
+        self._loudness = file.first_of(SEMIANALYTIC_SNR, *(() if searched else _SNRS))
+        if not searched and self._loudness is None:
+            raise InputError(
+                f"{file.path} has no false-alarm rate or SNR by which to tell the found injections."
+            )
+        by_run = ["name", "optimal_snr_net"]
+        self._by_run = by_run if searched and set(by_run) <= set(file.columns) else []
+        self.columns = [*searched, *filter(None, [self._loudness]), *self._by_run]
+
+    def found(self, rows: Rows) -> np.ndarray:
+        found = np.zeros(len(rows[self.columns[0]]), dtype=bool)
+        for name in self._inverses:
+            found |= rows[name] > 1 / self._far
+        for name in self._rates:
+            found |= (rows[name] < self._far) & (rows[name] >= 0)
+        if self._loudness:
+            found |= rows[self._loudness] > self._snr
+        if self._by_run:
+            unsearched = np.isin(rows["name"].astype("S"), [b"o1", b"o2"])
+            found |= unsearched & (rows["optimal_snr_net"] > self._snr)
+        return found
+
+
+class DrawDensity:
+    """The injections' parameters, and their density in the population's variables."""
+
+    def __init__(self, file: InjectionFile):
+        def complete(*options: list[str]) -> list[str]:
+            for names in options:
+                if all(name in file.columns for name in names):
+                    return names
+            wanted = "; or ".join(", ".join(names) for names in options)
+            raise InputError(f"{file.path} is not in a known layout. It needs {wanted}.")
+
+        self._masses = complete(
+            ["mass1_source", "mass2_source"], ["mass_1_source", "mass_2_source"]
+        )
+        self._redshift = complete(["redshift"], ["z"])
+        self._spins = complete(_POLAR_SPINS, _CARTESIAN_SPINS)
+        self._density = complete(
+            ["sampling_pdf"],
+            [CARTESIAN_DENSITY],
+            [_POLAR_DENSITY],
+            [*_FACTORED_DENSITY, file.first_of("lnpdraw_redshift") or "lnpdraw_z"],
+        )
+        self.weight = file.first_of("weights", "mixture_weight")
+        self.columns = [*self._masses, *self._redshift, *self._spins, *self._density]
+        self.columns += filter(None, [self.weight])
+
+    def variables(self, rows: Rows) -> dict[str, np.ndarray]:
+        """``prior`` is the draw density over the mixture weight, with the azimuths integrated out.
+
+        The Jacobians are ``m_1`` for the masses, and for each spin ``2 pi a^2`` from Cartesian
+        components or ``1 / sin(tilt)`` from the polar angle.
+        """
+        first, second = (rows[name] for name in self._masses)
+        values = {
+            "mass_1": first,
+            "mass_ratio": second / first,
+            "redshift": rows[self._redshift[0]],
+        }
+        if self._density == ["sampling_pdf"]:
+            prior = rows["sampling_pdf"] * first
+        else:
+            prior = np.exp(sum(rows[name] for name in self._density)) * first
+        for index in "12":
+            magnitude, cosine, sine = self._spin(rows, f"spin{index}")
+            values[f"a_{index}"], values[f"cos_tilt_{index}"] = magnitude, cosine
+            if self._density[0] in ("sampling_pdf", CARTESIAN_DENSITY):
+                prior *= 2 * np.pi * magnitude**2
+            else:
+                prior *= (2 * np.pi if self._density == [_POLAR_DENSITY] else 1) / sine
+        return values | {"prior": prior / rows[self.weight] if self.weight else prior}
+
+    def _spin(self, rows: Rows, spin: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if self._spins is _POLAR_SPINS:
+            tilt = rows[f"{spin}_polar_angle"]
+            return rows[f"{spin}_magnitude"], np.cos(tilt), np.sin(tilt)
+        in_plane = np.hypot(rows[f"{spin}x"], rows[f"{spin}y"])
+        magnitude = np.hypot(in_plane, rows[f"{spin}z"])
+        return magnitude, rows[f"{spin}z"] / magnitude, in_plane / magnitude
 
 
 def write_injections(path: str | os.PathLike[str], found: Mapping[str, Any]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bilby_memory_hier.core.amplitude import MEAN, STD
+from bilby_memory_hier.files.injections import CARTESIAN_DENSITY, SECONDS_PER_YEAR
 
 LVK_PRIORS = {
     "chirp_mass": "bilby.gw.prior.UniformInComponentsChirpMass(minimum=5, maximum=90, "
@@ -86,6 +87,29 @@ def write_table(path, frame):
     path.parent.mkdir(parents=True, exist_ok=True)
     frame.to_csv(path, sep="," if path.suffix == ".csv" else " ", index=False)
     return path
+
+
+def write_injections(path, found):
+    """Save found injections, given in gwpopulation's form, in GWTC-4's layout."""
+    mass = np.asarray(found["mass_1"])
+    columns = {
+        "mass1_source": mass,
+        "mass2_source": mass * found["mass_ratio"],
+        "redshift": found["redshift"],
+        CARTESIAN_DENSITY: np.log(found["prior"] / mass),
+        "weights": np.ones_like(mass),
+        "simulated_far": np.full_like(mass, 1e-9),
+    }
+    for index in "12":
+        spin, cosine = found[f"a_{index}"], found[f"cos_tilt_{index}"]
+        columns[f"spin{index}x"] = spin * np.sqrt(1 - cosine**2)
+        columns[f"spin{index}y"] = np.zeros_like(mass)
+        columns[f"spin{index}z"] = spin * cosine
+        columns[CARTESIAN_DENSITY] -= np.log(2 * np.pi * spin**2)
+    with h5py.File(path, "w") as file:
+        file["events"] = np.rec.fromarrays(list(columns.values()), [(n, float) for n in columns])
+        file.attrs["total_generated"] = found["total_generated"]
+        file.attrs["total_analysis_time"] = found["analysis_time"] * SECONDS_PER_YEAR
 
 
 def plain_factor(frame, mean, width):

@@ -17,9 +17,6 @@ POSTERIOR = ("posterior", "content")
 
 
 class BilbyResult(Analysis):
-    def __init__(self, path: Path):
-        self.path = path
-
     @abstractmethod
     def _entry(self, *keys: str) -> Any: ...
 
@@ -48,7 +45,7 @@ class BilbyResult(Analysis):
 
 class Hdf5Result(BilbyResult):
     def __init__(self, path: Path):
-        super().__init__(path)
+        self.path = path
         with open_hdf5(path) as file:
             self.columns = list(file["posterior"])
             self.size = np.size(plain(file["posterior"][self.columns[0]])) if self.columns else 0
@@ -64,7 +61,7 @@ class Hdf5Result(BilbyResult):
 
 class JsonResult(BilbyResult):
     def __init__(self, path: Path):
-        super().__init__(path)
+        self.path = path
         with open_json(path) as file:
             self.index = index_json(file, depth=3)
         self.columns = [keys[-1] for keys in self.index if keys[:-1] == POSTERIOR]

@@ -1,9 +1,12 @@
-"""Which of a file's analyses the user's labels name, and which stands for its event."""
+"""Which analyses a label names, which stands for its event, and its memory."""
 
 import re
 from collections.abc import Sequence
 
-from ...core.amplitude import MEAN, STD
+import pandas as pd
+
+from ...core.amplitude import LOG_WEIGHT, MEAN, STD
+from ...core.columns import checked_memory
 from ...core.errors import InputError
 from .analysis import Analysis
 
@@ -15,6 +18,20 @@ _ORDER = ("nrsur7dq4", "seobnrv5phm", "seobnrv4phm", "xo4a", "xphm.?(spintaylor|
 
 def is_reweighted(analysis: Analysis) -> bool:
     return MEAN in analysis.columns and STD in analysis.columns
+
+
+def memory_columns(analysis: Analysis, also: Sequence[str] = ()) -> pd.DataFrame:
+    """The checked memory columns, and those of ``also`` that the file has."""
+    if not is_reweighted(analysis):
+        raise InputError(f"{analysis.name} has no columns {MEAN} and {STD}. {REWEIGHT_ADVICE}")
+    names = [MEAN, STD, *(name for name in (LOG_WEIGHT, *also) if name in analysis.columns)]
+    samples = analysis.read(names)
+    try:
+        samples = samples.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{analysis.name}: {', '.join(names)} must hold numbers.") from error
+    checked_memory(samples, analysis.name)
+    return samples
 
 
 def labelled_analyses(analyses: Sequence[Analysis], labels: Sequence[str]) -> list[Analysis]:

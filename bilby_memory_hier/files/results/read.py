@@ -1,23 +1,80 @@
 """Tell a result file's kind from its content, and list the analyses in it."""
 
+import logging
 import os
 from pathlib import Path
 
 import h5py
+import numpy as np
 
+from ...core.amplitude import COLUMNS, MAX_FAILED_FRACTION, MEAN, STD
 from ...core.errors import InputError
 from ..folders import check_file
 from ..stored import open_hdf5
+from ..tables import Table
 from .analysis import Analysis
 from .bilby_result import Hdf5Result, JsonResult
 from .json_index import is_gzip
+from .labels import REWEIGHT_ADVICE
 from .pesummary import TABLE, SummaryLabel
 
-__all__ = ["Analysis", "NotAResult", "read_analyses"]
+logger = logging.getLogger(__name__)
+
+_TABLE_SUFFIXES = (".csv", ".dat", ".tsv", ".txt")
 
 
 class NotAResult(InputError):
     """A sound file of some other kind."""
+
+
+class TableAnalysis(Analysis):
+    """A text table of one event's samples."""
+
+    def __init__(self, path: Path):
+        self.path = path
+        self._table = Table(path, (MEAN, STD), REWEIGHT_ADVICE)
+        self.columns = self._table.columns
+        self._blank = self._table.blank_lines
+        # With no other column, a row of empty cells is how pandas writes a failed sample.
+        # A spreadsheet leaves such rows too, but only below the data.
+        lines, blank = self._table.lines, self._blank
+        if blank and set(self.columns) <= set(COLUMNS):
+            if blank[0] == lines[-len(blank)]:
+                logger.info("%s: skipping the empty rows from line %d", path, blank[0])
+            elif len(blank) > MAX_FAILED_FRACTION * len(lines):
+                raise InputError(
+                    f"{path}: {len(blank)} of {len(lines)} rows have only empty cells, from line "
+                    f"{blank[0]}. They count as failed (NaN) samples, of which "
+                    f"{MAX_FAILED_FRACTION:.0%} are allowed. Delete them if they are not samples."
+                )
+            else:
+                self._blank = []
+        self.size = len(lines) - len(self._blank)
+        for name in {"weight", "weights"}.intersection(self.columns):
+            if self.read([name])[name].nunique() > 1:
+                raise InputError(
+                    f"{path} has a column {name} that varies, and the fits need samples of equal "
+                    "weight. Resample on it, or remove it if that was done."
+                )
+
+    def is_called(self, wanted: str) -> bool:
+        """A table holds one analysis and cannot say which, so every label leads to it."""
+        return True
+
+    def _read(self, columns: list[str], rows: np.ndarray | None) -> dict[str, np.ndarray]:
+        frame = self._table.read(columns)
+        values = (frame.drop(self._blank) if self._blank else frame).to_numpy()
+        return dict(zip(columns, (values if rows is None else values[rows]).T, strict=True))
+
+
+def open_event(path: Path) -> list[Analysis]:
+    """The analyses of a result, or else a table of samples, which only a fit can use."""
+    try:
+        return read_analyses(path)
+    except NotAResult:
+        if path.suffix.lower() not in _TABLE_SUFFIXES:
+            raise
+    return [TableAnalysis(path)]
 
 
 def read_analyses(path: str | os.PathLike[str]) -> list[Analysis]:

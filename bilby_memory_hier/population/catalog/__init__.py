@@ -7,18 +7,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from ...core.amplitude import COLUMNS, MEAN, STD
 from ...core.errors import InputError
 from ...files.event_names import catalog_name, file_names
 from ...files.folders import Files, expand_files
-from ...files.results.labels import ranked_analyses
-from ...files.results.read import Analysis
-from ..event_samples import event_metadata
-from ..sampling_priors.recorded import AssumedPriors
+from ...files.results.labels import memory_columns, ranked_analyses
+from ...files.results.read import Analysis, open_event
+from ..event_samples import EventMetadata, event_metadata
+from ..sampling_priors.recorded import AssumedPriors, with_sampling_prior
 from .cuts import FalseAlarmRates, NameList
 from .duplicates import Identity, check_distinct
-from .frames import event_frame, memory_columns, open_event
 
 logger = logging.getLogger(__name__)
 
@@ -130,20 +131,26 @@ def load_catalog(
             logger.info("%s: using %s", name, chosen.label)
         memory = memory_columns(chosen, also=["mass_ratio"])
         identities.append(Identity(name, str(path), time, chosen.is_simulated, memory))
-        frame = event_frame(chosen, memory, population, assumed)
-        event_metadata(frame).update({"name": name, "time": time})
-        catalog.posteriors.append(frame)
-        problem = event_metadata(frame).get("prior_problem")
-        if problem and any("mass" in column for column in chosen.columns):
-            withheld.append(problem)
+        metadata = _metadata(name, time, chosen, memory)
+        variables: dict[str, np.ndarray] = {}
+        if population is not False:
+            try:
+                variables, metadata["sampling_prior"] = with_sampling_prior(chosen, assumed)
+            except InputError as error:
+                if population:
+                    raise
+                # gwpopulation takes a missing prior as 1, so the variables are withheld with it.
+                metadata["prior_problem"] = str(error)
+                if any("mass" in column for column in chosen.columns):
+                    withheld.append(str(error))
+        catalog.posteriors.append(_frame(variables, memory, metadata))
         for other in others if alternatives else ():
             try:
-                frame = event_frame(other, memory_columns(other), False, assumed)
+                memory = memory_columns(other)
+                frame = _frame({}, memory, _metadata(name, time, other, memory))
+                catalog.alternatives.setdefault(name, []).append(frame)
             except InputError as error:
                 catalog.note(f"Left out of the comparison of waveform models: {error}")
-            else:
-                event_metadata(frame).update({"name": name, "time": time})
-                catalog.alternatives.setdefault(name, []).append(frame)
 
     for names in filter(None, (wanted, ignored)):
         names.check()
@@ -157,3 +164,28 @@ def load_catalog(
             f"enough for the memory-only fit. {withheld[0]}"
         )
     return catalog
+
+
+def _metadata(
+    name: str, time: float | None, analysis: Analysis, memory: pd.DataFrame
+) -> EventMetadata:
+    return EventMetadata(
+        name=name,
+        time=time,
+        path=str(analysis.path),
+        label=analysis.label,
+        approximant=analysis.approximant,
+        proven=analysis.record["proof"]["proven"] if analysis.record else None,
+        record=analysis.record,
+        failed=int(np.isnan(memory[MEAN].to_numpy() + memory[STD].to_numpy()).sum()),
+    )
+
+
+def _frame(
+    variables: dict[str, np.ndarray], memory: pd.DataFrame, metadata: EventMetadata
+) -> pd.DataFrame:
+    frame = pd.DataFrame(
+        variables | {name: memory[name].to_numpy() for name in COLUMNS if name in memory}
+    )
+    event_metadata(frame).update(metadata)
+    return frame

@@ -12,12 +12,11 @@ from ...core.columns import SOURCE_COLUMNS
 from ...core.errors import InputError
 from ...files.event_names import believed_time, named_span
 from ...files.folders import Files, expand_files
-from ...files.injections import InjectionFile
+from ...files.injections import SEMIANALYTIC_SNR, Detection, DrawDensity, InjectionFile
 from ..catalog import Catalog
 from ..event_samples import event_metadata, event_name
 from ..sampling_priors.variables import check_values
-from .layouts import SEMIANALYTIC_SNR, Detection, DrawDensity
-from .observing_runs import Coverage, Span, overlap, whole_runs
+from .observing_runs import HOUR, Span, named_runs, overlap, stretches_of, whole_runs
 
 _ARRAYS = (*SOURCE_COLUMNS, "prior")
 _MOST_OVERLAP_SECONDS = 86400
@@ -44,6 +43,8 @@ def injections_for(
     catalog: Catalog, path: Files, far_threshold: float, snr_threshold: float
 ) -> dict[str, Any]:
     """``load_injections``, once the catalog's events are known to lie in the injections' runs."""
+    from ...core.joint.normalisation import MAXIMUM_MASS
+
     campaigns = _read_all(path, far_threshold, snr_threshold)
     catalog.cuts.update(
         injections=[str(each.file.path) for each in campaigns],
@@ -60,19 +61,13 @@ def injections_for(
     else:
         _check_runs(catalog, whole_runs([span for each in campaigns for span in each.stretches]))
     found = _combine(campaigns)
-    _note_mass_range(catalog, found["mass_1"].max())
-    return found
-
-
-def _note_mass_range(catalog: Catalog, heaviest: float) -> None:
-    from ...core.joint.normalisation import MAXIMUM_MASS
-
-    if heaviest < MAXIMUM_MASS / 2:
+    if (heaviest := found["mass_1"].max()) < MAXIMUM_MASS / 2:
         catalog.note(
             f"The found injections end at {heaviest:.0f} solar masses and the model at "
             f"{MAXIMUM_MASS:g}, so heavier binaries count as undetectable. The LVK's mixture "
             "files cover the whole range."
         )
+    return found
 
 
 def _check_runs(catalog: Catalog, runs: dict[str, Span]) -> None:
@@ -116,17 +111,16 @@ def _read_all(path: Files, far_threshold: float, snr_threshold: float) -> list[_
 
 def _read(path: Path, far_threshold: float, snr_threshold: float) -> _Campaign:
     file = InjectionFile(path)
-    draws, coverage = DrawDensity(file), Coverage()
+    draws = DrawDensity(file)
     detection = Detection(file, far_threshold, snr_threshold)
     time = file.first_of("time_geocenter", "gps_time", "geocent_time")
     when = time or file.first_of("name")
-    coverage.add_names(detection.columns)
-    parts, n_rows = defaultdict(list), 0
+    parts, n_rows, hours, names = defaultdict(list), 0, set(), set(detection.columns)
     for rows in file.blocks([*draws.columns, *detection.columns, *filter(None, [when])]):
         if time:
-            coverage.add_times(rows[time])
+            hours.update(np.unique(rows[time] // HOUR).tolist())
         elif when:
-            coverage.add_names(name.decode() for name in np.unique(rows[when].astype("S")))
+            names.update(name.decode() for name in np.unique(rows[when].astype("S")))
         keep = detection.found(rows)
         n_rows += len(keep)
         if draws.weight:
@@ -148,10 +142,10 @@ def _read(path: Path, far_threshold: float, snr_threshold: float) -> _Campaign:
         )
     found = {name: np.concatenate(parts.pop(name)) for name in _ARRAYS}
     check_values(found, str(path), row="found injection")
-    if SEMIANALYTIC_SNR in file.columns and coverage.stretches():
+    if SEMIANALYTIC_SNR in file.columns and named_runs(names):
         # The searches' names leave out the two runs that no search was run on.
-        coverage.add_names(["o1", "o2"])
-    return _Campaign(file, found, coverage.stretches())
+        names.update(["o1", "o2"])
+    return _Campaign(file, found, stretches_of(hours) or named_runs(names))
 
 
 def _combine(campaigns: list[_Campaign]) -> dict[str, Any]:

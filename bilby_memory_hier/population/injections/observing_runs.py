@@ -1,7 +1,6 @@
 """The times that a set of injections covers."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -19,7 +18,7 @@ RUNS: dict[str, Span] = {
     "O4b": (1396969218, 1422118818),
 }
 
-_HOUR = 3600
+HOUR = 3600
 # Anything later is a placeholder, and not a GPS time.
 _LATEST = 1e10
 # Shorter than the month between O3a and O3b.
@@ -28,29 +27,17 @@ _LONGEST_GAP_HOURS = 14 * 24
 _MARGIN = 86400
 
 
-@dataclass
-class Coverage:
-    """The stretches of time that have injections, and the observing runs that are named."""
+def stretches_of(occupied: set[float]) -> list[Span]:
+    """The stretches of time, given each hour that has injections."""
+    hours = np.array(sorted(hour for hour in occupied if 0 < hour < _LATEST / HOUR))
+    pieces = np.split(hours, np.flatnonzero(np.diff(hours) > _LONGEST_GAP_HOURS) + 1)
+    return [(int(piece[0]) * HOUR, int(piece[-1] + 1) * HOUR) for piece in pieces if len(piece)]
 
-    _hours: set[int] = field(default_factory=set)
-    _named: set[str] = field(default_factory=set)
 
-    def add_times(self, times: np.ndarray) -> None:
-        hours = times[(times > 0) & (times < _LATEST)] // _HOUR
-        self._hours.update(np.unique(hours).astype(int).tolist())
-
-    def add_names(self, names: Iterable[str]) -> None:
-        """Names such as ``o2``, or those of searches, such as ``o4a_gstlal_far``."""
-        for prefix in {name.lower().partition("_")[0] for name in names}:
-            self._named.update(run for run in RUNS if prefix in (run.lower(), run.lower()[:2]))
-
-    def stretches(self) -> list[Span]:
-        """Where there are injections: by their times, or else by the names of their runs."""
-        if not self._hours:
-            return [span for run, span in RUNS.items() if run in self._named]
-        hours = np.array(sorted(self._hours))
-        pieces = np.split(hours, np.flatnonzero(np.diff(hours) > _LONGEST_GAP_HOURS) + 1)
-        return [(int(piece[0]) * _HOUR, int(piece[-1] + 1) * _HOUR) for piece in pieces]
+def named_runs(names: Iterable[str]) -> list[Span]:
+    """The runs in names such as ``o2``, or in those of searches, such as ``o4a_gstlal_far``."""
+    prefixes = {name.lower().partition("_")[0] for name in names}
+    return [span for run, span in RUNS.items() if prefixes & {run.lower(), run.lower()[:2]}]
 
 
 def whole_runs(stretches: list[Span]) -> dict[str, Span]:
@@ -61,7 +48,7 @@ def whole_runs(stretches: list[Span]) -> dict[str, Span]:
         if any(overlap(each, (start + _MARGIN, end - _MARGIN)) > 0 for each in stretches)
     }
     for start, end in stretches:
-        if not any(first - _HOUR <= start and end <= last + _HOUR for first, last in runs.values()):
+        if not any(first - HOUR <= start and end <= last + HOUR for first, last in runs.values()):
             runs[f"{name_at(start)[2:8]} to {name_at(end)[2:8]}"] = (start, end)
     return runs
 

@@ -12,10 +12,9 @@ from ...core.arrays import Array, namespace
 from ...core.columns import SOURCE_COLUMNS
 from ...core.errors import InputError
 from ...files.folders import expand_files
-from ...files.results.labels import REWEIGHT_ADVICE, is_reweighted
-from ...files.results.read import Analysis
+from ...files.results.labels import memory_columns
+from ...files.results.read import Analysis, open_event
 from ...files.rows import RowIndex
-from ..catalog.frames import memory_columns, open_event
 
 # gwpopulation_pipe's names for columns, where they are not the files' own.
 PIPE_COLUMNS = {
@@ -96,13 +95,11 @@ def pipe_analysis(path: Path, labels: Sequence[str]) -> Analysis:
 
 def keyed_rows(analysis: Analysis, columns: Mapping[str, str]) -> pd.DataFrame:
     """The memory columns, beside the values that the pipe gives each row."""
-    if not is_reweighted(analysis):
-        raise InputError(f"{analysis.name} has no columns {MEAN} and {STD}. {REWEIGHT_ADVICE}")
+    memory = memory_columns(analysis)
     stored = analysis.read(columns.values())
     rows = {name: stored[column].to_numpy(dtype=float) for name, column in columns.items()}
     if "mass_ratio" in rows:
         rows["mass_ratio"] = np.minimum(rows["mass_ratio"], 1 / rows["mass_ratio"])
-    memory = memory_columns(analysis)
     return pd.DataFrame(rows | {name: memory[name].to_numpy() for name in (MEAN, STD)})
 
 

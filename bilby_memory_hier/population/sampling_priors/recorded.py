@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from ...core.errors import InputError
 from ...files.results.read import Analysis
@@ -14,7 +13,7 @@ from .choices import PRIOR_CHOICES
 from .cosmology import NAMED_COSMOLOGIES, Distances, distances, tabulate
 from .densities import UnknownPrior, Variables, distance_density, mass_density, spin_density
 from .parse import Call, parse_call, split_prior_dict
-from .variables import check_values, columns_needed, population_variables
+from .variables import check_values, population_variables, read_columns
 
 _FACTORS: dict[str, Callable[..., np.ndarray]] = {
     "mass": mass_density,
@@ -46,41 +45,24 @@ def with_sampling_prior(
     analysis: Analysis, assumed: AssumedPriors
 ) -> tuple[dict[str, np.ndarray], str]:
     """The population's variables and ``prior``, and a line on where the prior came from."""
-    where = analysis.name
-    given = ["prior"] if "prior" in analysis.columns else []
-    samples = analysis.read([*columns_needed(analysis.columns, where), *given])
-    if any(dtype.kind not in "fiu" for dtype in samples.dtypes):
-        raise InputError(f"{where}: {', '.join(samples)} must hold real numbers.")
-    distance_columns = {
-        name: samples[name].to_numpy(dtype=float)
-        for name in ("redshift", "luminosity_distance")
-        if name in samples
-    }
-    check_values(distance_columns, where)
-    if given and "redshift" not in samples:
-        raise InputError(f"{where} has a column prior, which is a density in redshift. Add that.")
-    cosmology = None if given else _cosmology(analysis, samples)
-    if not given and not _frame_is_known(analysis, samples):
-        raise InputError(
-            f"{where} does not say in which frame mass_1 is. Name the column mass_1_source or "
-            "mass_1_detector, or add a column prior, with which it is the source frame."
-        )
-    variables = population_variables(samples, _redshift(samples, cosmology), bool(given))
-    check_values(variables, where)
+    columns = read_columns(analysis)
+    cosmology = None if "prior" in columns else _cosmology(analysis, columns)
+    variables = population_variables(columns, cosmology)
+    check_values(variables, analysis.name)
     if cosmology is None:
-        prior, origin = samples["prior"].to_numpy(dtype=float), "the file's prior column"
+        prior, origin = columns["prior"], "the file's prior column"
     else:
         with np.errstate(all="ignore"):
             prior, origin = _density(analysis, assumed, variables, cosmology)
-    check_values({"prior": prior}, where)
+    check_values({"prior": prior}, analysis.name)
     return variables | {"prior": prior}, origin
 
 
 def contradicted(analysis: Analysis, choices: Mapping[str, str]) -> list[str]:
     """The parts of the prior, such as ``mass``, on which the file disagrees with ``choices``."""
-    samples = analysis.read(columns_needed(analysis.columns, analysis.name))
-    cosmology = _cosmology(analysis, samples)
-    variables = population_variables(samples, _redshift(samples, cosmology), False)
+    columns = read_columns(analysis)
+    cosmology = _cosmology(analysis, columns)
+    variables = population_variables(columns, cosmology)
     parts = []
     for part, choice in choices.items():
         with suppress(UnknownPrior):
@@ -92,19 +74,6 @@ def contradicted(analysis: Analysis, choices: Mapping[str, str]) -> list[str]:
 
 def _differ(first: np.ndarray, second: np.ndarray) -> bool:
     return bool(np.ptp(np.log(first / second)) > _TOLERANCE)
-
-
-def _redshift(samples: pd.DataFrame, cosmology: Distances | None) -> np.ndarray:
-    if cosmology is None or "redshift" in samples:
-        return samples["redshift"].to_numpy(dtype=float)
-    return cosmology.redshift(samples["luminosity_distance"].to_numpy(dtype=float))
-
-
-def _frame_is_known(analysis: Analysis, samples: pd.DataFrame) -> bool:
-    """bilby's ``mass_1`` is in the detector frame, gwpopulation's is not, and a table is either."""
-    named = "mass_1_source" in samples or "mass_1_detector" in samples
-    in_doubt = "mass_1" in samples and "redshift" in samples and not named
-    return not in_doubt or bool(analysis.label or analysis.priors)
 
 
 def _density(
@@ -194,11 +163,11 @@ def _name_words(analysis: Analysis) -> list[str]:
     return re.split(r"[\W_]+", re.sub(r"no[-_]cosmo", "nocosmo", names))
 
 
-def _cosmology(analysis: Analysis, samples: pd.DataFrame) -> Distances:
+def _cosmology(analysis: Analysis, columns: Variables) -> Distances:
     """The cosmology that turned the file's distances into its redshifts, or that is to."""
-    if "redshift" not in samples or "luminosity_distance" not in samples:
+    if "redshift" not in columns or "luminosity_distance" not in columns:
         return tabulate(NAMED_COSMOLOGIES[0])
-    redshift, distance = (samples[n].to_numpy()[:200] for n in ("redshift", "luminosity_distance"))
+    redshift, distance = (columns[n][:200] for n in ("redshift", "luminosity_distance"))
     prior = _priors(analysis).get("luminosity_distance")
     declared = [prior.arguments.get("cosmology")] if prior else []
 

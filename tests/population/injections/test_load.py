@@ -144,7 +144,7 @@ def test_the_stock_pipe_finds_the_same(tmp_path, layout):
 def test_written_injections_come_back(tmp_path):
     drawn = draw(50)
     drawn |= {"prior": true_density(drawn), "total_generated": 900, "analysis_time": 2.0}
-    injection_files.write_injections(tmp_path / "a.hdf", drawn)
+    build.write_injections(tmp_path / "a.hdf", drawn)
     for name, values in load_injections(tmp_path / "a.hdf").items():
         np.testing.assert_allclose(values, drawn[name], rtol=1e-12)
 

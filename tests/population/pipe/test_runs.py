@@ -14,7 +14,6 @@ import pytest
 
 from bilby_memory_hier.cli.configure import main as configure
 from bilby_memory_hier.core.amplitude import MEAN, STD
-from bilby_memory_hier.files.injections import write_injections
 from bilby_memory_hier.population.simulate import simulate_injections
 from tests.manual import ROOT
 from tests.population import event_builders as build
@@ -35,7 +34,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def injections(folder):
     found = simulate_injections(1500)
-    write_injections(folder / "injections.hdf", found)
+    build.write_injections(folder / "injections.hdf", found)
     return found
 
 
