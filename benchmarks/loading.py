@@ -57,7 +57,7 @@ def write_results(folder, n_events):
 
 
 def write_found(folder, size):
-    from bilby_memory_hier.files.injections import write_injections
+    from tests.population.event_builders import write_injections
 
     found = sources(0, size) | {"prior": 1.0, "total_generated": 10 * size, "analysis_time": 1}
     write_injections(folder / "injections.hdf", found)

@@ -107,14 +107,15 @@ class Table:
         return None
 
     def _first_numbers(self, lines: list[str]) -> int | None:
-        """The first line that begins with two numbers, or with a damaged one and a power of ten."""
+        """The first line of numbers, even if one is damaged: it must not pass for a title."""
         for index, line in enumerate(lines):
+            text = "" if _is_remark(line) else _COMMENT.sub("", line).replace("\t", " ")
             marks: dict[bool, str] = {}
             for self._separator in ";|, ":
-                cells = [*self._cells(line.replace("\t", " ")), "", ""]
-                first, second = (_NUMBER.fullmatch(cell.strip()) for cell in cells[:2])
-                if second and (first or second["power"]) and not _is_remark(line):
-                    marks.setdefault(bool(first), self._separator)
+                cells = self._cells(text)
+                first, second = (_NUMBER.fullmatch(cell.strip()) for cell in [*cells, "", ""][:2])
+                if (first and (second or len(cells) == 2)) or (second and second["power"]):
+                    marks.setdefault(bool(first and second), self._separator)
             if marks:
                 self._separator = marks[max(marks)]
                 return index

@@ -1,8 +1,12 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from bilby_memory_hier.core.errors import InputError
+from bilby_memory_hier.files import tables
+from bilby_memory_hier.files.detector.psd import read_psd
 from bilby_memory_hier.files.tables import Table
 
 VALUES = [[1.5, -2.25], [1234.5, 0.004]]
@@ -57,3 +61,31 @@ def test_what_pandas_writes_comes_back_with_its_gaps(tmp_path, separator):
 def test_a_broken_or_ambiguous_table_names_the_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Run \xe9\nmass_1,spin\n20.125,2.5e-46 # note\n\n20.25,1.5D-46\n",
+        "mass_1;spin\n20,125;2,5e-46\n20,250;1,5e-46\n",
+        '% mass_1 spin\n 20.125   "2.5e-46"\n20.25\t1.5e-46 % note\n',
+    ],
+)
+def test_a_psd_and_samples_are_read_alike(tmp_path, text):
+    samples = read(tmp_path, text.encode("latin-1"))
+    for values in (samples, read_psd(tmp_path / "table.csv")):
+        np.testing.assert_allclose(values, [[20.125, 2.5e-46], [20.25, 1.5e-46]], rtol=1e-15)
+
+
+@pytest.mark.parametrize("style", [{}, {"sep": ";", "decimal": ","}])
+def test_a_table_takes_little_more_memory_than_its_size(tmp_path, monkeypatch, style):
+    monkeypatch.setattr(tables, "_TEXT_ROWS_AT_ONCE", 1000)
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(20_001, 6))).add_prefix("x")
+    frame.to_csv(path := tmp_path / "table.csv", index=False, **style)
+    tracemalloc.start()
+    values = Table(path, ["x0"], "").read(["x3", "x0"])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(values, frame[["x3", "x0"]], rtol=1e-10)
+    assert values.index.tolist() == list(range(2, 20_003))
+    assert peak < 2.5 * path.stat().st_size

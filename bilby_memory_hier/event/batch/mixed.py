@@ -1,7 +1,6 @@
 """Fill a Mixed label from the labels that its rows were drawn from."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -83,7 +82,7 @@ def _matching_rows(mixed: Analysis, rows: np.ndarray | None, parent: Analysis) -
     return RowIndex(parent.read(shared)).find(mixed.read(shared, rows))
 
 
-def _pooled_record(columns: dict[str, np.ndarray], records: list[Record | None]) -> Any:
+def _pooled_record(columns: dict[str, np.ndarray], records: list[Record | None]) -> Record:
     """The worst of the labels' records. One that has none is unproven."""
     known = [record for record in records if record]
     all_known, waveforms = len(known) == len(records), [record["waveform"] for record in known]

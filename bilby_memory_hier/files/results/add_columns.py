@@ -20,6 +20,7 @@ from .analysis import RECORD_KEY, Analysis
 from .bilby_result import POSTERIOR, JsonResult
 from .json_index import is_gzip, open_json, read_span
 from .pesummary import TABLE, SummaryLabel
+from .record import Record
 
 _COPY_BYTES = 1 << 22
 
@@ -29,7 +30,7 @@ class Addition:
     """New columns for one analysis. With ``rows``, only those samples are kept."""
 
     columns: dict[str, np.ndarray]
-    record: Any
+    record: Record | None
     rows: np.ndarray | None = None
 
 

@@ -16,6 +16,7 @@ import pandas as pd
 from ...core.errors import InputError
 from ..event_names import believed_time, catalog_name
 from ..stored import as_mapping
+from .record import Record
 
 FORMAT_VERSION = 1
 RECORD_KEY = "bilby_memory_hier"
@@ -135,7 +136,7 @@ class Analysis(ABC):
         return time if math.isfinite(time) else None
 
     @cached_property
-    def record(self) -> Any:
+    def record(self) -> Record | None:
         """What the reweighter recorded, if it has been run."""
         text = self.meta(RECORD_KEY)
         if text is None:

@@ -29,6 +29,7 @@ def test_a_psd_as_people_save_it(tmp_path, text):
         ("f psd\n20\n21", "has no table"),
         ("20 1e-46\n21\n22 1e-46", "line 2 has 1 values"),
         ("20,1e-46\n21,\n22,1e-46", "line 2 lacks a number"),
+        ("20,n/a\n21,1e-46\n22,1e-46", "line 1 lacks a number"),
         ("n/a,1e-46\n21,1e-46\n22,1e-46", "line 1 lacks a number"),
         ("1 20 1e-46\n2 21 1e-46", "line 1 has 3 values"),
         ("20 1e-23\n21 1e-23", "amplitude spectral density"),
