@@ -118,7 +118,7 @@ def _read(path: Path, far_threshold: float, snr_threshold: float) -> _Campaign:
     parts, n_rows, hours, names = defaultdict(list), 0, set(), set(detection.columns)
     for rows in file.blocks([*draws.columns, *detection.columns, *filter(None, [when])]):
         if time:
-            hours.update(np.unique(rows[time] // HOUR).tolist())
+            hours.update(np.unique(np.floor(rows[time] / HOUR)).tolist())
         elif when:
             names.update(name.decode() for name in np.unique(rows[when].astype("S")))
         keep = detection.found(rows)
