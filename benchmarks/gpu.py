@@ -14,7 +14,7 @@ import gwpopulation
 from joint_stock import stock_likelihood
 
 from bilby_memory_hier import InputError, joint_likelihood
-from bilby_memory_hier.core.joint.backends import gpu_library
+from bilby_memory_hier.core.joint.backends import array_library
 from bilby_memory_hier.population.simulate import TRUTH, simulate_catalog, simulate_injections
 
 POINT = TRUTH | {"sigma_memory": 1.0}
@@ -45,7 +45,7 @@ def calls(likelihood, backend):
 
 def compare(backend, inputs):
     """Print a row for each kind of call. True if the device agrees with the CPU kernel."""
-    gpu_library(backend)
+    array_library(backend)
     gwpopulation.set_backend(backend.removesuffix("-gpu"))
     cpu, ours = (calls(joint_likelihood(*inputs, backend=b), backend) for b in ("numpy", backend))
     stock, errors = calls(stock_likelihood(*inputs), backend), []

@@ -11,9 +11,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+import timing  # noqa: F401 (puts the tests' builders on the path)
+
 from bilby_memory_hier.cli import fit
-from bilby_memory_hier.files.injections import write_injections
 from bilby_memory_hier.population.simulate import simulate_catalog, simulate_injections
+from tests.population.event_builders import write_injections
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:

@@ -35,10 +35,14 @@ def default_nuts(log_likelihood, warmup, draws):
     from numpyro.distributions import Dirichlet, Uniform
     from numpyro.infer import MCMC, NUTS
 
-    from bilby_memory_hier.population.priors import QUANTILE_NAMES, uniform_ranges
+    from bilby_memory_hier.population.priors import QUANTILE_NAMES, uniform_priors
 
     def model():
-        ranges = {k: limits for k, limits in uniform_ranges().items() if k not in QUANTILE_NAMES}
+        ranges = {
+            k: (p.minimum, p.maximum)
+            for k, p in uniform_priors().items()
+            if k not in QUANTILE_NAMES
+        }
         p = {name: numpyro.sample(name, Uniform(*limits)) for name, limits in ranges.items()}
         p["lam_0"], p["lam_1"], _ = numpyro.sample("shares", Dirichlet(np.ones(3)))
         numpyro.factor("likelihood", log_likelihood(p))

@@ -10,11 +10,11 @@ import numpy as np
 
 from bilby_memory_hier import fit_memory, load_posteriors
 from bilby_memory_hier.core.amplitude import STD
-from bilby_memory_hier.files.injections import write_injections
-from bilby_memory_hier.population.priors import uniform_ranges
+from bilby_memory_hier.population.priors import uniform_priors
 from bilby_memory_hier.population.simulate import simulate_injections
 from tests.manual import ROOT, python_blocks
 from tests.population import event_builders as build
+from tests.population.event_builders import write_injections
 
 EXAMPLES = ROOT / "example_configs"
 
@@ -50,7 +50,10 @@ def test_the_papers_prior_file_is_table_1():
     priors = PriorDict(str(EXAMPLES / "paper.prior"))
     assert priors.pop("amax").peak == 1
     assert all(type(prior) is Uniform for prior in priors.values())
-    assert {name: (p.minimum, p.maximum) for name, p in priors.items()} == uniform_ranges()
+    found, table = (
+        {k: (p.minimum, p.maximum) for k, p in x.items()} for x in (priors, uniform_priors())
+    )
+    assert found == table
 
 
 def test_bilby_pipe_reweights_as_its_last_step(tmp_path):

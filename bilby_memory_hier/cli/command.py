@@ -1,4 +1,4 @@
-"""What every command shares: the log on stderr, errors without tracebacks, checked numbers."""
+"""What every command shares: the log on stderr, errors without tracebacks, checked options."""
 
 import argparse
 import functools
@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 from ..core.errors import InputError
+from ..population.bounds import MemoryBounds
 
 Main = Callable[[Sequence[str] | None], int]
 
@@ -55,3 +56,22 @@ def positive_float(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise argparse.ArgumentTypeError(f"must be a positive number, not {text}")
     return float(text)
+
+
+def add_bounds_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    priors = parser.add_argument_group("flat priors on the memory")
+    for name, (low, high) in vars(MemoryBounds()).items():
+        priors.add_argument(
+            f"--{name}-bounds",
+            type=float,
+            nargs=2,
+            metavar=("LOW", "HIGH"),
+            help=f"the range of {name}_memory (default: {low:g} {high:g})",
+        )
+    return priors
+
+
+def given_bounds(args: argparse.Namespace) -> dict[str, tuple[float, float]]:
+    """The keywords of ``MemoryBounds`` that the user set."""
+    given = {"mu": args.mu_bounds, "sigma": args.sigma_bounds}
+    return {name: pair for name, pair in given.items() if pair}

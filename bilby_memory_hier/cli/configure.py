@@ -4,8 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from .bounds_options import add_bounds_arguments, given_bounds
-from .command import command
+from .command import add_bounds_arguments, command, given_bounds
 
 
 @command

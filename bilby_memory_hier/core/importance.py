@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from .amplitude import log_memory_factor
+from .arrays import Array
 
 # Below this the Monte Carlo error of a log Bayes factor is over about 0.1.
 MIN_EFFECTIVE_SAMPLES = 50
@@ -23,8 +24,13 @@ def log_mean_weight(log_weights: np.ndarray) -> float:
     return float(np.max(log_weights) + np.log(np.mean(_relative_weights(log_weights))))
 
 
+def log_effective_samples(log_sum: Array, log_sum_of_squares: Array) -> Array:
+    """The log of Kish's effective sample size, ``sum(w)**2 / sum(w**2)``, on any array library."""
+    return 2 * log_sum - log_sum_of_squares
+
+
 def effective_sample_size(log_weights: np.ndarray) -> float:
-    """``sum(w)**2 / sum(w**2)``."""
+    """The same from the weights themselves. Equal weights give exactly their number."""
     weights = _relative_weights(log_weights)
     return float(weights.sum() ** 2 / (weights @ weights))
 

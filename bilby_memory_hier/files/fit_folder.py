@@ -7,13 +7,14 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import __version__
 from ..core.errors import InputError
 from .atomic import check_writable, replacing
+from .fit_summary import Forecast, Stamp, Summary
 
 FORMAT_VERSION = 1
 SUMMARY, ARRAYS, FORECAST = "summary.json", "fit_data.npz", "forecast.json"
@@ -28,9 +29,17 @@ _DIGEST = "summary_sha256"
 @dataclass
 class FitFolder:
     path: Path
-    summary: dict[str, Any]
+    summary: Summary
     arrays: Mapping[str, np.ndarray]
-    forecast: dict[str, Any] | None = None
+    forecast: Forecast | None = None
+
+    def fields(self, prefix: str, kind: Any) -> list[np.ndarray]:
+        """The inverse of ``named_arrays``, for a class of named tuple."""
+        return [self.arrays[f"{prefix}.{field}"] for field in kind._fields]
+
+
+def named_arrays(prefix: str, arrays: NamedTuple) -> dict[str, np.ndarray]:
+    return {f"{prefix}.{field}": array for field, array in arrays._asdict().items()}
 
 
 def read_folder(path: "FitFolder | str | os.PathLike[str]", forecast: bool = True) -> FitFolder:
@@ -62,7 +71,7 @@ def _digest(summary: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(summary, sort_keys=True).encode()).hexdigest()
 
 
-def _read_json(path: Path) -> dict[str, Any]:
+def _read_json(path: Path) -> Any:
     try:
         content = json.loads(path.read_bytes())
     except ValueError:
@@ -98,13 +107,32 @@ def remove_earlier_fit(folder: Path) -> None:
             (folder / name).unlink(missing_ok=True)
 
 
-def stamp() -> dict[str, Any]:
+def stamp() -> Stamp:
     return {"package": _PACKAGE, "package_version": __version__, "format_version": FORMAT_VERSION}
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
     with replacing(path) as draft:
         draft.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def write_result(folder: Path, priors: Mapping[str, Any], **fields: Any) -> None:
+    """Save a bilby result that has these priors and keywords."""
+    from bilby.core.result import Result  # half a second to import, which a forecast is spared
+
+    result = Result(
+        label=RESULT.removesuffix("_result.json"),
+        outdir=folder,
+        priors=priors,
+        search_parameter_keys=[name for name in priors if not priors[name].is_fixed],
+        fixed_parameter_keys=[name for name in priors if priors[name].is_fixed],
+        **fields,
+    )
+    with replacing(folder / RESULT) as draft:
+        result.save_to_file(str(draft))
+        # bilby reports a failure by saving a pickle beside the unfinished file.
+        if (rescued := draft.with_suffix(".pkl")).exists():
+            raise OSError(f"bilby could not write {folder / RESULT}. Its draws are in {rescued}.")
 
 
 def write_folder(folder: FitFolder) -> None:

@@ -1,16 +1,13 @@
 """The LVK's files of search sensitivity injections: which were found, and their draw density."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
 
 from ..core.errors import InputError
-from .atomic import replacing
 from .stored import open_hdf5
 
 Rows = Mapping[str, np.ndarray]
@@ -180,26 +177,3 @@ class DrawDensity:
         in_plane = np.hypot(rows[f"{spin}x"], rows[f"{spin}y"])
         magnitude = np.hypot(in_plane, rows[f"{spin}z"])
         return magnitude, rows[f"{spin}z"] / magnitude, in_plane / magnitude
-
-
-def write_injections(path: str | os.PathLike[str], found: Mapping[str, Any]) -> None:
-    """Save found injections, given in gwpopulation's form, in GWTC-4's layout."""
-    mass = np.asarray(found["mass_1"])
-    columns = {
-        "mass1_source": mass,
-        "mass2_source": mass * found["mass_ratio"],
-        "redshift": found["redshift"],
-        CARTESIAN_DENSITY: np.log(found["prior"] / mass),
-        "weights": np.ones_like(mass),
-        "simulated_far": np.full_like(mass, 1e-9),
-    }
-    for index in "12":
-        spin, cosine = found[f"a_{index}"], found[f"cos_tilt_{index}"]
-        columns[f"spin{index}x"] = spin * np.sqrt(1 - cosine**2)
-        columns[f"spin{index}y"] = np.zeros_like(mass)
-        columns[f"spin{index}z"] = spin * cosine
-        columns[CARTESIAN_DENSITY] -= np.log(2 * np.pi * spin**2)
-    with replacing(path) as draft, h5py.File(draft, "w") as file:
-        file["events"] = np.rec.fromarrays(list(columns.values()), [(n, float) for n in columns])
-        file.attrs["total_generated"] = found["total_generated"]
-        file.attrs["total_analysis_time"] = found["analysis_time"] * SECONDS_PER_YEAR

@@ -8,20 +8,25 @@ zero: the median is then exactly Eq. 26a.
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy.special import gammaincinv, ndtr
 
 from ..core.quadrature.gaussian_sum import GaussianSum
+from ..core.quadrature.posterior import Level
+from ..files.fit_summary import Recipe
 
-_ESTIMATES = {"median": 0.0, "lower": -1.0, "upper": 1.0}
+_ESTIMATES: dict[Level, float] = {"median": 0.0, "lower": -1.0, "upper": 1.0}
 _LEVELS = (np.arange(500) + 0.5) / 500
 
 
 def recipe_forecast(
-    mu_half_width: float, variance_half_width: float, n_events: int, cover: Sequence[int] = ()
-) -> dict[str, Any]:
+    mu_half_width: float,
+    variance_half_width: float,
+    n_events: int,
+    rates: Sequence[float],
+    cover: Sequence[int] = (),
+) -> Recipe:
     """The 68% half-width of a new event's A against catalog size, and where it falls to 1.
 
     The curve reaches the sizes in ``cover`` too.
@@ -47,6 +52,7 @@ def recipe_forecast(
         "sizes": sizes,
         "half_width": curve,
         "events_needed": math.ceil(crossing),
+        "years": [math.ceil(crossing) / rate for rate in rates],
     }
 
 

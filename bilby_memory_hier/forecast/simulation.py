@@ -7,15 +7,16 @@ multinomial draw of outcomes, and costs the same to fit.
 """
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..core.quadrature.grid import LikelihoodGrid
 from ..core.quadrature.mixture import Mixture
-from ..core.quadrature.posterior import AMPLITUDE, LEVELS, MU, spread
+from ..core.quadrature.posterior import AMPLITUDE, LEVELS, MU, half_width, spread
+from ..files.fit_summary import FitSummary, Simulation
 from ..population.bounds import MemoryBounds
-from .signed_snrs import SignedSnrs
+from ..population.checks.signed_snrs import SignedSnrs
 
 SHARED = "shared_amplitude"
 SIGNIFICANCES = {MU: (1, 3, 5), SHARED: (1, 3, 5), AMPLITUDE: (1,)}
@@ -24,6 +25,8 @@ CATALOGS = 150
 
 _SIZE_RATIO = 2.5
 _OUTCOMES = 2500
+# The real fit's half-width should be no more extreme than this share of simulated ones.
+_RAREST = 0.01
 _LATTICE = np.arange(-6, 7)
 
 Widths = dict[str, list[float]]
@@ -53,7 +56,7 @@ class Simulator:
         }
 
 
-def simulated_widths(snrs: SignedSnrs, seed: int) -> dict[int, Widths]:
+def _simulated_widths(snrs: SignedSnrs, seed: int) -> dict[int, Widths]:
     """Half-widths from the measured catalog's size, up and down until every goal is crossed."""
     simulator, size = Simulator(snrs, MemoryBounds(), seed), len(snrs.snr)
     widths = {size: simulator.half_widths(size)}
@@ -76,8 +79,11 @@ def _goals_met(widths: Widths) -> list[bool]:
     ]
 
 
-def summarise(widths: dict[int, Widths]) -> dict[str, Any]:
+def simulate_forecast(
+    fit: FitSummary, snrs: SignedSnrs, rates: Sequence[float], gain: float, seed: int
+) -> Simulation:
     """Bands against size, and the events needed for a median half-width of 1, 1/3 and 1/5."""
+    widths = _simulated_widths(snrs._replace(snr=gain * snrs.snr), seed)
     sizes = list(widths)
     bands = {name: [spread(widths[size][name]) for size in sizes] for name in SIGNIFICANCES}
     curves = {
@@ -89,7 +95,34 @@ def summarise(widths: dict[int, Widths]) -> dict[str, Any]:
         }
         for name, goals in SIGNIFICANCES.items()
     }
-    return {"catalogs": CATALOGS, "sizes": sizes, "half_width": curves, "events_needed": needed}
+    years = {
+        name: {key: [n / rate for rate in rates] if n else None for key, n in goals.items()}
+        for name, goals in needed.items()
+    }
+    bounds, count = (
+        MemoryBounds(*((low, high) for low, high in fit["bounds"].values())),
+        len(snrs.snr),
+    )
+    today = widths[count][MU]
+    if gain != 1 or bounds != MemoryBounds():
+        today = Simulator(snrs, bounds, seed).half_widths(count)[MU]
+    low, high = np.quantile(today, [_RAREST, 1 - _RAREST])
+    return {
+        "gain": gain,
+        "seed": seed,
+        "catalogs": CATALOGS,
+        "sizes": sizes,
+        "half_width": curves,
+        "events_needed": needed,
+        "check": {
+            "n_events": count,
+            "measured": half_width(fit[MU]),
+            "simulated": spread(today),
+            # The margin is for catalogs whose width hardly depends on the noise.
+            "consistent": bool(low / 1.05 <= half_width(fit[MU]) <= high * 1.05),
+        },
+        "years": years,
+    }
 
 
 def _crossing(sizes: list[int], widths: list[float], goal: float) -> int | None:

@@ -1,5 +1,6 @@
 """gwpopulation's hyper-likelihood with the memory term and the paper's penalties."""
 
+import copy
 import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -10,25 +11,27 @@ import numpy as np
 import pandas as pd
 from array_api_compat import is_jax_array
 from bilby.core.likelihood import Likelihood
+from bilby.core.utils import infer_args_from_function_except_n_args
+from bilby.hyper.model import Model
 from gwpopulation.hyperpe import HyperparameterLikelihood
 from gwpopulation.utils import get_name
 from gwpopulation.vt import ResamplingVT
+from scipy.special import softmax
 
 from ..core.amplitude import log_memory_factor
 from ..core.arrays import Array, namespace
 from ..core.errors import InputError
 from ..core.joint import estimate as equations
-from ..core.joint.backends import gpu_library, to_host, use_double_precision
+from ..core.joint.backends import array_library, jax_has_gpu, to_host, use_double_precision
 from ..core.joint.blocks import GroupSums, Layout, Packer
 from ..core.joint.densities import LOG_ZERO
 from ..core.joint.estimate import Estimate, LogSums
+from ..core.joint.features import SUPPORT
 from ..core.joint.model import JointModel
-from ..core.joint.normalisation import MEMORY_NAMES
-from . import any_model
+from ..core.joint.normalisation import MEMORY_NAMES, Parameters
+from .event_samples import event_samples
 from .joint import inputs as joint_inputs
 from .models import paper_models
-
-Parameters = Mapping[str, Array]
 
 
 def _no_selection(parameters: Parameters) -> float:
@@ -52,6 +55,8 @@ class MemoryLikelihood(HyperparameterLikelihood):
     ``maximum_uncertainty`` limits the *variance*.
     """
 
+    support = "at every draw from the priors that was tried"
+
     def __init__(
         self,
         posteriors: Sequence[pd.DataFrame],
@@ -74,7 +79,7 @@ class MemoryLikelihood(HyperparameterLikelihood):
             for frame in posteriors
         ]
         self.samples_per_posterior = np.array([len(frame) for frame in self.posteriors])
-        self.hyper_prior = any_model.astrophysical_model(hyper_prior)
+        self.hyper_prior = astrophysical_model(hyper_prior)
         self.conversion_function = conversion_function
         self.maximum_uncertainty = maximum_uncertainty
         self.total_noise_evidence = np.nan if ln_evidences is None else np.sum(ln_evidences)
@@ -84,7 +89,7 @@ class MemoryLikelihood(HyperparameterLikelihood):
         self._prepare(selection_function)
 
     def _prepare(self, selection_function: Any) -> None:
-        self.selection_function = any_model.private_selection(selection_function)
+        self.selection_function = _private_selection(selection_function)
         # Built now, since arrays first made under jit would outlive their trace.
         xp = namespace(self.ln_sampling_prior, *self._memory, *self.data.values())
         layout = Layout(self.samples_per_posterior)
@@ -102,8 +107,8 @@ class MemoryLikelihood(HyperparameterLikelihood):
 
     @functools.cached_property
     def _memory(self) -> list[Array]:
-        columns = joint_inputs.flat_memory_data(self.posteriors)
-        return [gwpopulation.hyperpe.xp.asarray(column) for column in columns]
+        scores, precisions, _ = zip(*event_samples(self.posteriors), strict=True)
+        return [gwpopulation.hyperpe.xp.asarray(np.concatenate(x)) for x in (scores, precisions)]
 
     @property
     def sampling_prior(self) -> Array:
@@ -120,7 +125,7 @@ class MemoryLikelihood(HyperparameterLikelihood):
             raise InputError(f"MemoryLikelihood needs the hyperparameters {', '.join(missing)}.")
         population = [parameters[name] for name in MEMORY_NAMES]
         xp = namespace(self.ln_sampling_prior, *population)
-        density = any_model.log_density(xp, self.hyper_prior, self.data, parameters)
+        density = log_density(xp, self.hyper_prior, self.data, parameters)
         plain = xp.where(density < LOG_ZERO, LOG_ZERO, density) - self.ln_sampling_prior
         return plain, plain + log_memory_factor(*self._memory, *population)
 
@@ -130,7 +135,7 @@ class MemoryLikelihood(HyperparameterLikelihood):
         plain, memory = (self._sums.log_moments(self._packer.pack(logs)) for logs in weights)
         # An event with no sample in the support has likelihood zero.
         first = xp.where(plain[0] < LOG_ZERO / 2, -xp.inf, memory[0])
-        selection = any_model.selection_estimate(xp, self.selection_function, parameters)
+        selection = _selection_estimate(xp, self.selection_function, parameters)
         counts = xp.asarray(self.samples_per_posterior, dtype=float)
         with np.errstate(divide="ignore"):
             return equations.estimate(xp, LogSums(*plain, first, memory[1]), counts, *selection)
@@ -159,6 +164,28 @@ class MemoryLikelihood(HyperparameterLikelihood):
         parts = self._estimate(self._converted(parameters))
         return equations.diagnostics(namespace(*parts), parts, self.thresholds)
 
+    def population_weights(self, draws: Sequence[Parameters]) -> list[np.ndarray]:
+        """Each event's sample weights w, without F: normalised, and then averaged over draws."""
+        return self._mean_weights(draws, with_memory=False)
+
+    def in_support(self, draws: Sequence[Parameters]) -> list[np.ndarray]:
+        """Which of each event's samples have a weight above zero at any of the draws."""
+        inside = (self._host_log_weights(draw, with_memory=False) > LOG_ZERO / 2 for draw in draws)
+        return self._by_event(functools.reduce(np.logical_or, inside))
+
+    def _host_log_weights(self, draw: Parameters, with_memory: bool) -> np.ndarray:
+        return np.asarray(to_host(self._log_weights(self._converted(draw))[with_memory]))
+
+    def _by_event(self, values: np.ndarray) -> list[np.ndarray]:
+        return np.split(values, np.cumsum(self.samples_per_posterior)[:-1])
+
+    def _mean_weights(self, draws: Sequence[Parameters], with_memory: bool) -> list[np.ndarray]:
+        total = np.zeros(self.samples_per_posterior.sum())
+        for draw in draws:
+            events = self._by_event(self._host_log_weights(draw, with_memory))
+            total += np.concatenate(list(map(softmax, events)))
+        return self._by_event(total / len(draws))
+
     def generate_extra_statistics(self, sample: dict[str, Array]) -> dict[str, Array]:
         """Add gwpopulation's statistics, and the total ``penalty``, to a sample in place."""
         found = self.diagnostics(sample)
@@ -183,10 +210,12 @@ class MemoryLikelihood(HyperparameterLikelihood):
         if isinstance(samples, pd.DataFrame):
             samples = samples.to_dict("records")
         draws = [samples] if isinstance(samples, Mapping) else samples
-        logs = (to_host(self._log_weights(self._converted(draw))[1]) for draw in draws)
-        rows, weights = any_model.redraw(map(np.asarray, logs), self.samples_per_posterior)
+        events = self._mean_weights(draws, with_memory=True)
+        starts = np.cumsum(self.samples_per_posterior) - self.samples_per_posterior
+        rows = np.concatenate([np.random.choice(len(w), len(w), p=w) for w in events])
+        rows += np.repeat(starts, self.samples_per_posterior)
         redrawn = {name: values[rows] for name, values in self.data.items()}
-        return (redrawn, weights) if return_weights else redrawn
+        return (redrawn, np.concatenate(events)) if return_weights else redrawn
 
     @property
     def meta_data(self) -> dict[str, Any]:
@@ -202,6 +231,8 @@ class MemoryLikelihood(HyperparameterLikelihood):
 class JointLikelihood(MemoryLikelihood):
     """The same for the paper's population, through its own kernels."""
 
+    support = SUPPORT
+
     def __init__(
         self,
         posteriors: Sequence[pd.DataFrame],
@@ -211,12 +242,15 @@ class JointLikelihood(MemoryLikelihood):
     ) -> None:
         self._injections = injections
         self._backend = backend or gwpopulation.backend.__backend__ or "numpy"
+        # Those who chose JAX for gwpopulation want its gradients, which the kernel gives sooner.
+        if not backend and self._backend == "jax" and not jax_has_gpu():
+            self._backend = "numpy"
         super().__init__(posteriors, paper_models(), **options)
 
     def _prepare(self, selection_function: Any) -> None:
         if selection_function is not _no_selection:
             raise InputError("joint_likelihood takes its selection function from the injections.")
-        xp = gpu_library(self._backend)
+        xp = array_library(self._backend)
         use_double_precision()
         problem = joint_inputs.joint_problem(self.posteriors, self._injections, *self.thresholds)
         self.model = JointModel(problem, xp)
@@ -238,6 +272,12 @@ class JointLikelihood(MemoryLikelihood):
             return super().log_likelihood_ratio(parameters)
         return self.model.log_likelihood(self._converted(parameters))
 
+    def population_weights(self, draws: Sequence[Parameters]) -> list[np.ndarray]:
+        return self.model.mean_sample_weights(list(map(self._converted, draws)))
+
+    def in_support(self, draws: Sequence[Parameters]) -> list[np.ndarray]:
+        return list(self.model.problem.events.inside)
+
 
 def joint_likelihood(
     posteriors: Sequence[pd.DataFrame], injections: Mapping[str, Any], **options: Any
@@ -249,3 +289,74 @@ def joint_likelihood(
     ``MemoryLikelihood``.
     """
     return JointLikelihood(posteriors, injections, **options)
+
+
+def _is_memory_model(function: Callable[..., Array]) -> bool:
+    return MEMORY_NAMES[0] in getattr(function, "variable_names", ())
+
+
+def astrophysical_model(hyper_prior: Any) -> Any:
+    """A private copy of the model, without any memory factor, which would count F twice.
+
+    It has no cache either: bilby's ignores the data and cannot compare JAX's tracers.
+    """
+    if not hasattr(hyper_prior, "prob"):
+        functions = hyper_prior if isinstance(hyper_prior, list | tuple) else [hyper_prior]
+        if not all(map(callable, functions)):
+            raise InputError("hyper_prior must be a model function, a list of them, or a Model.")
+        hyper_prior = Model(list(functions))
+    # gwpopulation 1.4 finds each function's log density; 1.2.1 has none.
+    model = copy.copy(getattr(gwpopulation.hyperpe, "as_ln_model", lambda same: same)(hyper_prior))
+    if hasattr(model, "models"):
+        model.models = [function for function in model.models if not _is_memory_model(function)]
+    model.cache = False
+    return model
+
+
+def variable_names(model: Any) -> set[str]:
+    """The hyperparameters that bilby passes to the model's factors."""
+    names = set()
+    for factor in model.models:
+        own = getattr(factor, "variable_names", None)
+        names.update(infer_args_from_function_except_n_args(factor, 0) if own is None else own)
+    return names - {"dataset", "data", "self", "cls"}
+
+
+def _at(model: Any, parameters: Parameters) -> Any:
+    """A copy that holds the parameters, where every version's models look for them."""
+    model = copy.copy(model)
+    model.parameters = {**model.parameters, **parameters}
+    return model
+
+
+def log_density(xp: Any, model: Any, data: Mapping[str, Array], parameters: Parameters) -> Array:
+    model = _at(model, parameters)
+    if hasattr(model, "ln_prob"):
+        return model.ln_prob(data, **model.parameters)
+    density = xp.asarray(model.prob(data, **model.parameters))
+    return xp.where(density == 0, -xp.inf, xp.log(xp.where(density == 0, 1.0, density)))
+
+
+def _private_selection(selection_function: Any) -> Any:
+    """The selection function, uncached, once it is known to be free of memory."""
+    if not hasattr(getattr(selection_function, "model", None), "models"):
+        return selection_function
+    if any(map(_is_memory_model, selection_function.model.models)):
+        raise InputError("The selection function's model includes the memory. Leave it out there.")
+    selection_function = copy.copy(selection_function)
+    selection_function.model = astrophysical_model(selection_function.model)
+    return selection_function
+
+
+def _selection_estimate(xp: Any, selection: Any, parameters: Parameters) -> tuple[Array, Array]:
+    """log xi and its variance. The smooth penalty takes the place of gwpopulation's hard cut."""
+    if hasattr(getattr(selection, "model", None), "parameters"):
+        selection = copy.copy(selection)
+        selection.model = _at(selection.model, parameters)
+    if hasattr(selection, "detection_efficiency"):
+        result = selection.detection_efficiency(parameters)
+    else:
+        result = selection(parameters)
+    mean, variance = result if isinstance(result, tuple) else (result, 0.0)
+    mean = xp.asarray(mean, dtype=float)
+    return xp.log(mean), variance / mean**2

@@ -17,6 +17,7 @@ from ..core.quadrature.compression import compress
 from ..core.quadrature.grid import LikelihoodGrid
 from ..core.quadrature.mixture import Mixture
 from ..core.quadrature.posterior import PARAMETERS
+from ..files.fit_summary import GridSummary
 from .bounds import DEFAULT_BOUNDS, MemoryBounds
 from .event_samples import event_samples
 
@@ -55,7 +56,7 @@ class MemoryFit:
         return pd.DataFrame(self.posterior.draws(_DRAWS, np.random.default_rng(self.seed)))
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> GridSummary:
         """The median, ``lower`` (16%) and ``upper`` (84%) of each quantity, and the priors."""
         return {
             "n_events": len(self.events),

@@ -10,7 +10,7 @@ from ..core.arrays import Array, namespace
 from ..core.errors import InputError
 from ..core.joint import densities, normalisation
 from ..core.joint.normalisation import MASS_NAMES, MAXIMUM_MASS, MAXIMUM_REDSHIFT, MINIMUM_MASS
-from .priors import QUANTILE_NAMES, dirichlet_shares
+from .priors import QUANTILE_NAMES, with_shares
 
 Dataset = Mapping[str, Array]
 
@@ -52,7 +52,7 @@ class BrokenPowerLawTwoPeaks(_LogModel):
         self.mmin, self.mmax = float(mmin), float(mmax)
 
     def ln_prob(self, dataset: Dataset, **parameters: Array) -> Array:
-        scalar_xp, p = self._with_shares(parameters)
+        scalar_xp, p = self._own(parameters)
         xp = namespace(dataset["mass_1"], p["beta"])
         mass, ratio = xp.asarray(dataset["mass_1"]), xp.asarray(dataset["mass_ratio"])
         inside = densities.has_masses_within(mass, ratio, self.mmin, self.mmax)
@@ -65,9 +65,6 @@ class BrokenPowerLawTwoPeaks(_LogModel):
         possible = xp.asarray(normalisation.is_mass_distribution(p))
         return xp.where(inside & possible, log_density, -xp.inf)
 
-    def _with_shares(self, parameters: Dataset) -> tuple[Any, dict[str, Array]]:
-        return self._own(parameters)
-
 
 class DirichletBrokenPowerLawTwoPeaks(BrokenPowerLawTwoPeaks):
     """The same, sampled in ``lam_0_quantile`` and ``lam_1_quantile``.
@@ -78,9 +75,9 @@ class DirichletBrokenPowerLawTwoPeaks(BrokenPowerLawTwoPeaks):
 
     variable_names = [*normalisation.SHAPE_NAMES, *QUANTILE_NAMES, "beta"]
 
-    def _with_shares(self, parameters: Dataset) -> tuple[Any, dict[str, Array]]:
-        xp, own = self._own(parameters)
-        return xp, own | dirichlet_shares(own)
+    def _own(self, parameters: Dataset) -> tuple[Any, dict[str, Array]]:
+        xp, own = super()._own(parameters)
+        return xp, with_shares(own)
 
 
 class GaussianSpins(_LogModel):

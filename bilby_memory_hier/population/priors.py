@@ -1,15 +1,16 @@
 """The hyperpriors of the paper's Table 1, with fixed bounds on the memory."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+
+from bilby.core.prior import ConditionalPriorDict, DirichletElement, Uniform
 
 from ..core.arrays import Array
 from .bounds import DEFAULT_BOUNDS, MemoryBounds
 
-if TYPE_CHECKING:
-    from bilby.core.prior import ConditionalPriorDict
-
+SHARE_NAMES = ("lam_0", "lam_1")
 QUANTILE_NAMES = ("lam_0_quantile", "lam_1_quantile")
+# The likelihood changes fastest where a width is below its scale, so samplers step finer there.
+WIDTH_SCALES = {"sigpp_1": 1.0, "sigpp_2": 2.0, "sigma_spin": 0.2}
 
 _TABLE = {
     "alpha_1": (-4.0, 12.0, r"$\alpha_1$"),
@@ -29,50 +30,40 @@ _TABLE = {
     "mu_chi": (0.0, 0.7, r"$\mu_\chi$"),
     "sigma_chi": (0.01, 1.0, r"$\sigma_\chi$"),
 }
-_LABELS = {name: row[2] for name, row in _TABLE.items()} | {
-    "mu_memory": r"$\mu_\Lambda$",
-    "sigma_memory": r"$\sigma_\Lambda$",
-}
 
 
-def dirichlet_shares(parameters: Mapping[str, Array]) -> dict[str, Array]:
+def dirichlet_shares(first: Array, second: Array) -> dict[str, Array]:
     """``lam_0`` and ``lam_1`` at their quantiles under Dir(1, 1, 1).
 
     ``lam_0 = 1 - sqrt(1 - u_0)`` and ``lam_1 = (1 - lam_0) u_1``.
     """
-    remainder = (1 - parameters["lam_0_quantile"]) ** 0.5
-    return {"lam_0": 1 - remainder, "lam_1": remainder * parameters["lam_1_quantile"]}
+    remainder = (1 - first) ** 0.5
+    return {"lam_0": 1 - remainder, "lam_1": remainder * second}
 
 
 def with_shares(parameters: Mapping[str, Array]) -> dict[str, Array]:
     """The hyperparameters, with the two quantiles replaced by the shares."""
     others = {name: parameters[name] for name in parameters if name not in QUANTILE_NAMES}
-    return others | dirichlet_shares(parameters)
+    return others | dirichlet_shares(*(parameters[name] for name in QUANTILE_NAMES))
 
 
-def uniform_ranges(bounds: MemoryBounds = DEFAULT_BOUNDS) -> dict[str, tuple[float, float]]:
-    """Table 1 as a box: the mass shares appear as their quantiles."""
-    ranges = {name: (low, high) for name, (low, high, _) in _TABLE.items()}
-    return ranges | {"mu_memory": bounds.mu, "sigma_memory": bounds.sigma}
+def memory_priors(bounds: MemoryBounds = DEFAULT_BOUNDS) -> dict[str, Uniform]:
+    """The bounds as bilby priors."""
+    return {
+        "mu_memory": Uniform(*bounds.mu, "mu_memory", r"$\mu_\Lambda$"),
+        "sigma_memory": Uniform(*bounds.sigma, "sigma_memory", r"$\sigma_\Lambda$"),
+    }
 
 
-def uniform_priors(bounds: MemoryBounds = DEFAULT_BOUNDS) -> "ConditionalPriorDict":
-    """That box as bilby priors, for ``DirichletBrokenPowerLawTwoPeaks`` under any sampler."""
-    from bilby.core.prior import ConditionalPriorDict, Uniform
-
-    return ConditionalPriorDict(
-        {
-            name: Uniform(low, high, name=name, latex_label=_LABELS[name])
-            for name, (low, high) in uniform_ranges(bounds).items()
-        }
-    )
+def uniform_priors(bounds: MemoryBounds = DEFAULT_BOUNDS) -> ConditionalPriorDict:
+    """Table 1 as a box, for ``DirichletBrokenPowerLawTwoPeaks`` under any sampler."""
+    priors = {name: Uniform(low, high, name, label) for name, (low, high, label) in _TABLE.items()}
+    return ConditionalPriorDict(priors | memory_priors(bounds))
 
 
-def paper_priors(bounds: MemoryBounds = DEFAULT_BOUNDS) -> "ConditionalPriorDict":
-    """Table 1 in the shares themselves, for ``joint_likelihood`` under bilby's own samplers."""
-    from bilby.core.prior import ConditionalPriorDict, DirichletElement
-
-    priors = {k: prior for k, prior in uniform_priors(bounds).items() if k not in QUANTILE_NAMES}
+def paper_priors(bounds: MemoryBounds = DEFAULT_BOUNDS) -> ConditionalPriorDict:
+    """Table 1 in the shares themselves, for ``fit_joint`` and for bilby's own samplers."""
+    priors = {name.removesuffix("_quantile"): each for name, each in uniform_priors(bounds).items()}
     for order, label in enumerate([r"$f_{\rm bpl}$", "$f_1$"]):
         priors[f"lam_{order}"] = DirichletElement(order=order, n_dimensions=3, label="lam_")
         priors[f"lam_{order}"].latex_label = label

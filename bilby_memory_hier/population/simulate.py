@@ -22,6 +22,7 @@ from ..core.joint.normalisation import (
     mass_coefficients,
     scalars,
 )
+from .event_samples import event_metadata
 
 # fmt: off
 TRUTH = {
@@ -78,7 +79,7 @@ def simulate_catalog(
         snr = loudness[event] * _memory_shape(samples)
         frame = pd.DataFrame(samples | amplitude_columns(memory_data[event] * snr, snr**2))
         time = pd.Timestamp("2019-04-02") + pd.Timedelta(days=170) * (event / n_events)
-        frame.attrs["name"] = time.strftime("GW%y%m%d_%H%M%S")
+        event_metadata(frame)["name"] = time.strftime("GW%y%m%d_%H%M%S")
         posteriors.append(frame)
     return posteriors
 

@@ -10,10 +10,10 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from ..core.errors import InputError
 from ..core.quadrature.posterior import AMPLITUDE, MU
 from ..files.fit_folder import read_folder
+from ..files.fit_summary import Band, Forecast, Recipe, Simulation
 from ..forecast.simulation import SHARED
-from .figures import Folder
+from .figures import BLUE, FIT_COLOURS, GREEN, GREY, ORANGE, Folder, style
 from .statements import RECIPE_NAMES, rounded
-from .style import BLUE, FIT_COLOURS, GREEN, GREY, ORANGE, styled
 
 _SIMULATED = {
     AMPLITUDE: ("A new event's $A$", GREEN, "-", 1.8),
@@ -23,10 +23,10 @@ _SIMULATED = {
 _PLAIN_NUMBERS = FuncFormatter(lambda value, _: rounded(value, 3))
 
 
-@styled
-def plot_forecast(source: Folder | Mapping[str, Any]) -> Figure:
+@style()
+def plot_forecast(source: Folder | Forecast) -> Figure:
     """From a fit's folder that has a forecast, or from what ``forecast_catalog`` returns."""
-    forecast = source if isinstance(source, Mapping) else read_folder(source).forecast
+    forecast = source if isinstance(source, dict) else read_folder(source).forecast
     if forecast is None:
         raise InputError("This fit has no forecast yet. Run bilby_memory_forecast on its folder.")
     simulation, rates = forecast["simulation"], forecast["rates"]
@@ -58,12 +58,12 @@ def plot_forecast(source: Folder | Mapping[str, Any]) -> Figure:
     return figure
 
 
-def _band(axes: Axes, sizes: Sequence[float], band: Mapping[str, Any], **line: Any) -> None:
+def _band(axes: Axes, sizes: Sequence[float], band: Band, **line: Any) -> None:
     axes.fill_between(sizes, band["lower"], band["upper"], color=line["color"], alpha=0.2, lw=0)
     axes.plot(sizes, band["median"], **line)
 
 
-def _recipe(axes: Axes, recipes: Mapping[str, Any]) -> None:
+def _recipe(axes: Axes, recipes: Mapping[str, Recipe]) -> None:
     for name, recipe in recipes.items():
         needed, colour = recipe["events_needed"], FIT_COLOURS[name]
         label = f"$A$, {RECIPE_NAMES[name]}: 1 at $N$ = {rounded(needed, 3)}"
@@ -74,15 +74,14 @@ def _recipe(axes: Axes, recipes: Mapping[str, Any]) -> None:
     _legend(axes, "The paper's recipe")
 
 
-def _simulation(axes: Axes, simulation: Mapping[str, Any]) -> None:
+def _simulation(axes: Axes, simulation: Simulation) -> None:
     for name, (label, colour, dashes, width) in _SIMULATED.items():
         band = simulation["half_width"][name]
         _band(axes, simulation["sizes"], band, color=colour, ls=dashes, lw=width, label=label)
-        for sigmas, events in simulation["events_needed"][name].items():
+        for goal, events in simulation["events_needed"][name].items():
             if events is not None and events > 1:
-                axes.plot(events, 1 / int(sigmas), "o", color=colour, markersize=5)
-    goals = [int(sigmas) for sigmas in simulation["events_needed"][MU]]
-    for sigmas in goals:
+                axes.plot(events, 1 / int(goal), "o", color=colour, markersize=5)
+    for sigmas in map(int, simulation["events_needed"][MU]):
         axes.axhline(
             1 / sigmas, color="black", linestyle="--", linewidth=0.8 if sigmas == 1 else 0.4
         )

@@ -1,16 +1,14 @@
 """A fit and a forecast in words: the same sentences for the terminal, the summary and the page."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
-from ..core.quadrature.posterior import AMPLITUDE, MU, PARAMETERS, half_width
+from ..core.quadrature.posterior import AMPLITUDE, MU, PARAMETERS, Interval, half_width
+from ..files.fit_summary import EventRow, Forecast, Hypothesis, SimulationCheck, Summary, Verdict
 from ..forecast.simulation import LARGEST_CATALOG, SHARED
 from ..population.checks.regions import ENCLOSED
 
-Record = Mapping[str, Any]
-
-HYPOTHESIS_NAMES = {
+HYPOTHESIS_NAMES: dict[Hypothesis, str] = {
     "general_relativity": "General relativity (1, 0)",
     "no_memory": "No memory (0, 0)",
 }
@@ -28,7 +26,7 @@ RECIPE_NAMES = {
 _NAMES_LISTED = 5
 
 # For each flag of an event: its short name, its test, and what it means for the fit.
-_EVENT_FLAGS: list[tuple[str, Callable[[Record], Any], str]] = [
+_EVENT_FLAGS: list[tuple[str, Callable[[EventRow], object], str]] = [
     (
         "not proven",
         lambda event: event["proven"] is False,
@@ -55,12 +53,12 @@ _EVENT_FLAGS: list[tuple[str, Callable[[Record], Any], str]] = [
 ]
 
 
-def decimals(interval: Record) -> int:
+def decimals(interval: Interval) -> int:
     """Enough to show the half-width to three figures."""
     return max(0, 2 - math.floor(math.log10(half_width(interval) or 1)))
 
 
-def interval_parts(interval: Record) -> tuple[str, str, str]:
+def interval_parts(interval: Interval) -> tuple[str, str, str]:
     """The median, the distance up to 84% and the distance down to 16%."""
     median, places = interval["median"], decimals(interval)
     values = median, interval["upper"] - median, median - interval["lower"]
@@ -68,11 +66,11 @@ def interval_parts(interval: Record) -> tuple[str, str, str]:
     return middle, f"+{up}", f"-{down}"
 
 
-def interval_text(interval: Record) -> str:
+def interval_text(interval: Interval) -> str:
     return " ".join(interval_parts(interval))
 
 
-def verdict(hypothesis: Record) -> tuple[str, str]:
+def verdict(hypothesis: Verdict) -> tuple[str, str]:
     """One word, and the reason for it."""
     level = hypothesis["credible_level"]
     if level is None:
@@ -93,11 +91,11 @@ def names_text(names: Sequence[str]) -> str:
     return ", ".join(names[:_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def event_flags(event: Record) -> list[str]:
+def event_flags(event: EventRow) -> list[str]:
     return [name for name, applies, _ in _EVENT_FLAGS if applies(event)]
 
 
-def prior_statement(summary: Record) -> str:
+def prior_statement(summary: Summary) -> str:
     dependence = summary["prior_dependence"]
     shift = (
         f"Doubling both ranges moves up to {max(0.001, dependence['probability_moved']):.1%} "
@@ -113,7 +111,7 @@ def prior_statement(summary: Record) -> str:
     return " ".join([*reasons, shift])
 
 
-def fit_warnings(summary: Record) -> list[str]:
+def fit_warnings(summary: Summary) -> list[str]:
     """What a reader must know before quoting the fit, short of a failed joint fit."""
     warnings = []
     if summary["prior_dependence"]["depends_on_bounds"]:
@@ -131,12 +129,12 @@ def fit_warnings(summary: Record) -> list[str]:
     return warnings
 
 
-def fit_text(summary: Record) -> str:
+def fit_text(summary: Summary) -> str:
     title = f"{summary['analysis'].capitalize()} fit of {count_text(summary['n_events'], 'event')}"
     priors = ", ".join(
         f"{name} in [{low:g}, {high:g}]" for name, (low, high) in summary["bounds"].items()
     )
-    rows = [(name, interval_text(summary[name])) for name in PARAMETERS]
+    rows: list[tuple[str, str]] = [(name, interval_text(summary[name])) for name in PARAMETERS]
     rows.append(("shared amplitude", interval_text(summary["shared_amplitude"])))
     rows.append(("ln B, A = 1 to 0", f"{summary['log_bayes_factor_memory']:z.4f}"))
     lines = [f"{title} (medians and 68% intervals)"]
@@ -154,7 +152,7 @@ def rounded(value: float, figures: int) -> str:
     return f"{float(f'{value:.{figures}g}'):,.15g}"
 
 
-def forecast_rows(forecast: Record) -> dict[str, list[list[str]]]:
+def forecast_rows(forecast: Forecast) -> dict[str, list[list[str]]]:
     """For each method, rows of the goal, the events needed, and the years at each rate."""
 
     def row(goal: str, events: int | None, years: Sequence[float] | None) -> list[str]:
@@ -183,7 +181,7 @@ def forecast_rows(forecast: Record) -> dict[str, list[list[str]]]:
     return rows
 
 
-def check_statement(check: Record) -> str:
+def check_statement(check: SimulationCheck) -> str:
     simulated = check["simulated"]
     return (
         f"At {count_text(check['n_events'], 'event')}, the real fit's half-width of mu_memory is "
@@ -197,7 +195,7 @@ def check_statement(check: Record) -> str:
     )
 
 
-def forecast_text(forecast: Record) -> str:
+def forecast_text(forecast: Forecast) -> str:
     simulation = forecast["simulation"]
     titles = {"recipe": "The paper's recipe"}
     if simulation:

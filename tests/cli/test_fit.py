@@ -10,10 +10,13 @@ from bilby_memory_hier import fit_memory
 from bilby_memory_hier.cli import fit, forecast
 from bilby_memory_hier.core.amplitude import MEAN
 from bilby_memory_hier.core.quadrature.posterior import PARAMETERS
+from bilby_memory_hier.files.fit_folder import write_result
 from bilby_memory_hier.population.bounds import MemoryBounds
+from bilby_memory_hier.population.priors import memory_priors
 from tests.population.memory_catalogs import plain_log_likelihood, simulated_catalog
 
 CATALOG = simulated_catalog(0, 10, 2, samples=200, right_sign=0.9, blur=0.3)
+JOINT = ["--injections", "never_opened.hdf"]
 
 
 def read(folder, name="summary.json"):
@@ -54,7 +57,7 @@ def test_the_command_writes_what_the_function_finds(fitted):
         assert summary[name] == pytest.approx(expected[name])
     assert "mu_memory in [-100, 100], sigma_memory in [0, 100]" in printed
     assert "General relativity (1, 0) is allowed" in printed
-    assert "pandas" in modules and not {"lal", "bilby", "gwpopulation", "jax", "numba"} & modules
+    assert "pandas" in modules and not {"gwpopulation", "jax", "numba"} & modules
 
 
 def test_bilby_opens_and_resaves_the_result(fitted, tmp_path):
@@ -106,13 +109,18 @@ def test_scaled_bounds_are_table_1s(files, tmp_path):
         (["--sigma-bounds", "-1", "1"], "cannot be negative"),
         (["--scaled-bounds", "--mu-bounds", "0", "1"], "sets both ranges"),
         (["--sampler", "dynesty"], "--sampler is for a joint fit"),
+        ([*JOINT, "--chains", "1"], "--chains must be 2 or more"),
+        ([*JOINT, "--draws", "0"], "--draws must be 4 or more"),
+        ([*JOINT, "--max-variance", "nan"], "--max-variance must be positive"),
+        ([*JOINT, "--target-acceptance", "1"], "between 0 and 1"),
+        ([*JOINT, "--sampler", "NUTS", "--backend", "cupy"], "gpu"),
         (["missing.csv"], "missing.csv does not exist"),
     ],
 )
 def test_bad_options_leave_an_earlier_fit_alone(options, message, files, folder, capsys):
     before = read(folder)
     assert fit.main([*files, *options, "--outdir", str(folder)]) == 1
-    assert message in capsys.readouterr().err
+    assert message.lower() in capsys.readouterr().err.lower()
     assert read(folder) == before
 
 
@@ -158,3 +166,10 @@ def test_half_widths_alone_give_the_recipe(capsys):
         with pytest.raises(SystemExit):
             forecast.main([*published, option, "-2"])
         assert "must be a positive number" in capsys.readouterr().err
+
+
+def test_a_result_that_bilby_fails_to_save_is_an_error_and_replaces_nothing(folder):
+    before = (folder / "memory_result.json").read_bytes()
+    with pytest.raises(OSError, match="could not write"):
+        write_result(folder, memory_priors(), meta_data={"not JSON": {1, 2}})
+    assert (folder / "memory_result.json").read_bytes() == before

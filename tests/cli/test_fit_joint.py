@@ -1,4 +1,4 @@
-"""The joint fit through the command. Its chains are far too short, on purpose."""
+"""The joint fit through the command. tests/population/joint/test_fit.py has a sound one."""
 
 import json
 
@@ -7,20 +7,33 @@ import pytest
 from scipy import stats
 
 from bilby_memory_hier.cli import fit, forecast
-from bilby_memory_hier.files.injections import write_injections
 from bilby_memory_hier.population.simulate import simulate_catalog, simulate_injections
 from bilby_memory_hier.report.figures import plot_population, plot_posterior
+from tests.population.event_builders import write_injections
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
+    """Its chains are far too short, on purpose."""
     folder = tmp_path_factory.mktemp("joint")
     for event in simulate_catalog(12, 200):
         event.to_csv(folder / f"{event.attrs['name']}.csv", index=False)
     write_injections(folder / "found.hdf", simulate_injections(3000))
     files = sorted(map(str, folder.glob("*.csv")))
     options = ["--injections", str(folder / "found.hdf"), "--outdir", str(folder / "fit")]
-    short = ["--chains", "2", "--warmup", "12", "--draws", "15", "--mu-bounds", "-20", "20"]
+    short = [
+        "--chains",
+        "2",
+        "--warmup",
+        "12",
+        "--draws",
+        "15",
+        "--sampler",
+        "NUTS",
+        "--mu-bounds",
+        "-20",
+        "20",
+    ]
     status = fit.main([*files, *options, *short])
     return status, folder / "fit", json.loads((folder / "fit" / "summary.json").read_text())
 
@@ -53,8 +66,12 @@ def test_the_report_and_the_forecast_show_both_fits(run, capsys):
     _, folder, _ = run
     legend = [text.get_text() for text in plot_posterior(folder).legends[0].get_texts()]
     assert {"Joint", "Memory-only"} < set(legend)
-    for axes in plot_population(folder).axes:
-        assert np.trapezoid(*axes.lines[0].get_data()[::-1]) == pytest.approx(1, abs=0.25)
+    draws = json.loads((folder / "memory_result.json").read_text())["posterior"]["content"]
+    mean, width = np.array(draws["mu_chi"]), np.array(draws["sigma_chi"])
+    (spins,) = (axes for axes in plot_population(folder).axes if axes.get_label() == "a")
+    grid, drawn = spins.lines[0].get_data()
+    exact = stats.truncnorm.pdf(grid[:, None], -mean / width, (1 - mean) / width, mean, width)
+    np.testing.assert_allclose(drawn, np.median(exact, axis=1), rtol=1e-3, atol=1e-6)
     assert forecast.main([str(folder)]) == fit.FAILED_FIT
     assert "failed" in capsys.readouterr().err
     assert list(json.loads((folder / "forecast.json").read_text())["recipe"]) == [

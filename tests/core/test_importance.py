@@ -3,6 +3,7 @@ import pytest
 
 from bilby_memory_hier.core.importance import (
     effective_sample_size,
+    log_effective_samples,
     log_mean_weight,
     pareto_k,
     reweighting_health,
@@ -39,3 +40,9 @@ def test_the_verdict():
     bounded = health(20 * quantiles)
     assert bounded.effective_samples < 50_000 and bounded.trustworthy
     assert not health(20 * quantiles[::1000]).trustworthy
+
+
+def test_effective_samples_are_the_same_from_sums_as_from_weights():
+    logs = np.log([1.0, 2.0, 3.0]) + 900
+    from_sums = log_effective_samples(np.logaddexp.reduce(logs), np.logaddexp.reduce(2 * logs))
+    assert [effective_sample_size(logs), np.exp(from_sums)] == pytest.approx([36 / 14] * 2)

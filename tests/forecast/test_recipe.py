@@ -6,11 +6,14 @@ from bilby_memory_hier import InputError, forecast_catalog
 PUBLISHED = {"mu_half_width": 4.13, "variance_half_width": 25.5, "n_events": 152}
 
 
-@pytest.mark.parametrize("mu, variance, crossing", [(4.13, 25.5, 2750), (3.55, 16.2, 2000)])
-def test_the_published_inputs_cross_where_the_papers_figure_does(mu, variance, crossing):
+@pytest.mark.parametrize("mu, variance, crossing", [(4.13, 25.5, 2593), (3.55, 16.2, 1916)])
+def test_the_published_inputs_cross_where_eq_26a_falls_to_one(mu, variance, crossing):
     forecast = forecast_catalog(mu_half_width=mu, variance_half_width=variance, n_events=152)
     recipe = forecast["recipe"]["given"]
-    assert recipe["events_needed"] == pytest.approx(crossing, rel=0.1)
+    assert recipe["events_needed"] == crossing
+    assert mu * np.sqrt(152 / crossing) < 1 < mu * np.sqrt(152 / (crossing - 1))
+    curve = np.log([recipe["half_width"]["median"][::-1], recipe["sizes"][::-1]])
+    assert np.exp(np.interp(0, *curve)) == pytest.approx(crossing, abs=1)
     assert recipe["years"] == [recipe["events_needed"] / 180, recipe["events_needed"] / 500]
     assert forecast["simulation"] is None
 

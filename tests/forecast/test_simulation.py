@@ -4,9 +4,9 @@ import pytest
 from bilby_memory_hier import fit_memory, forecast_catalog
 from bilby_memory_hier.core.amplitude import STD
 from bilby_memory_hier.core.quadrature.posterior import half_width
-from bilby_memory_hier.forecast.signed_snrs import measure_signed_snrs
 from bilby_memory_hier.forecast.simulation import Simulator
 from bilby_memory_hier.population.bounds import MemoryBounds
+from bilby_memory_hier.population.checks.signed_snrs import measure_signed_snrs
 from bilby_memory_hier.population.event_samples import event_samples
 from tests.population.memory_catalogs import simulated_catalog, table
 

@@ -6,7 +6,7 @@ from scipy.integrate import quad
 from scipy.stats import truncnorm
 
 from bilby_memory_hier.population import models
-from bilby_memory_hier.population.priors import dirichlet_shares
+from bilby_memory_hier.population.priors import with_shares
 from bilby_memory_hier.population.simulate import simulate_injections
 from tests.population.joint.builders import POINT, prior_draws
 
@@ -93,7 +93,7 @@ def test_there_is_no_density_outside_the_support():
 def test_quantiles_give_the_same_model():
     sources, quantiles = simulate_injections(50), {"lam_0_quantile": 0.3, "lam_1_quantile": 0.8}
     found = Model([models.DirichletBrokenPowerLawTwoPeaks()]).prob(sources, **POINT | quantiles)
-    np.testing.assert_allclose(found, MASS(sources, **POINT | dirichlet_shares(quantiles)))
+    np.testing.assert_allclose(found, MASS(sources, **POINT | with_shares(quantiles)))
 
 
 @pytest.mark.parametrize("model", [MASS, models.GaussianSpins()])

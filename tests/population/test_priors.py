@@ -1,13 +1,17 @@
 import bilby
 import numpy as np
 import pytest
-from scipy.stats import beta, kstest
+from scipy.stats import beta, kstest, norm
 
 from bilby_memory_hier.core.errors import InputError
 from bilby_memory_hier.core.joint.normalisation import HYPERPARAMETERS
-from bilby_memory_hier.population.bounds import MemoryBounds
 from bilby_memory_hier.population.joint.hyperspace import Hyperspace
-from bilby_memory_hier.population.priors import paper_priors, uniform_priors, with_shares
+from bilby_memory_hier.population.priors import (
+    WIDTH_SCALES,
+    paper_priors,
+    uniform_priors,
+    with_shares,
+)
 
 # fmt: off
 TABLE_1 = {
@@ -35,7 +39,8 @@ def test_both_forms_are_table_1_with_a_flat_dirichlet():
 
 
 def test_the_samplers_cube_is_table_1():
-    space, rng = Hyperspace(MemoryBounds(), {}), np.random.default_rng(0)
+    scales = WIDTH_SCALES | {"mu_memory": 1.0, "sigma_memory": 1.0}
+    space, rng = Hyperspace(paper_priors(), {}, scales), np.random.default_rng(0)
     unit = rng.uniform(size=(1_000_000, 18))
     parameters, log_prior = space.at(np, unit)
     density = np.exp(log_prior)
@@ -45,6 +50,32 @@ def test_the_samplers_cube_is_table_1():
 
 
 def test_only_hyperparameters_can_be_fixed():
-    assert Hyperspace(MemoryBounds(), {"beta": 2}).table(np.full((3, 17), 0.5))["beta"].eq(2).all()
+    assert (
+        Hyperspace(paper_priors(), {"beta": 2}, {}).table(np.full((3, 17), 0.5))["beta"].eq(2).all()
+    )
     with pytest.raises(InputError, match="Cannot fix lam_0"):
-        Hyperspace(MemoryBounds(), {"lam_0": 0.5})
+        Hyperspace(paper_priors(), {"lam_0": 0.5}, {})
+
+
+def test_other_priors_have_bilbys_values_and_their_own_slopes_under_jax():
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    priors = {f"f_{order}": bilby.prior.DirichletElement(order, 4, "f_") for order in (2, 0, 1)}
+    priors |= {"a": bilby.prior.Gaussian(1, 2), "b": bilby.prior.LogUniform(1, 50), "c": 3.0}
+    space = Hyperspace(priors, {}, {"b": 1.0})
+    unit = np.random.default_rng(0).uniform(size=(4000, 5))
+    table = space.table(unit)
+    for name in ("f_0", "f_1", "f_2"):
+        assert kstest(table[name], beta(1, 3).cdf).pvalue > 1e-3
+    np.testing.assert_allclose(table["a"], norm.ppf(unit[:, 3], 1, 2))
+    np.testing.assert_allclose(table["b"], 50 ** unit[:, 4])
+
+    def traced(point):
+        values = space.at(jax.numpy, point)[0]
+        return jax.numpy.array([values[name] for name in space.names])
+
+    np.testing.assert_allclose(jax.jit(traced)(unit[0]), table[space.names].iloc[0])
+    above, below = (space.table(unit[0] + h * np.eye(5))[space.names] for h in (1e-6, -1e-6))
+    slopes = jax.jit(jax.jacrev(traced))(unit[0])
+    np.testing.assert_allclose(slopes.T, (above - below) / 2e-6, rtol=1e-5, atol=1e-6)

@@ -25,8 +25,12 @@ def require(package: str, extra: str, purpose: str) -> None:
         )
 
 
-def gpu_library(backend: str) -> Any:
-    """The array namespace on the GPU that a backend names, or None for the CPU."""
+def jax_has_gpu() -> bool:
+    return import_module("jax").default_backend() != "cpu"
+
+
+def array_library(backend: str) -> Any:
+    """The array namespace that a backend names, or None for the compiled CPU kernel."""
     if backend not in BACKENDS:
         raise InputError(f"Unknown backend {backend!r}. Choose from {', '.join(BACKENDS)}.")
     if backend == "numpy":
@@ -40,16 +44,13 @@ def gpu_library(backend: str) -> Any:
             raise InputError(f"CuPy finds no GPU ({error}). Use the numpy backend.") from error
         return import_module("array_api_compat.cupy")
     require("jax", "jax", f"The {backend} backend")
-    jax = import_module("jax")
     use_double_precision()
-    if jax.default_backend() != "cpu":
-        return jax.numpy
-    if backend == "jax-gpu":
+    if backend == "jax-gpu" and not jax_has_gpu():
         raise InputError(
             "JAX finds no GPU. Install its CUDA build on a machine that has one, "
             "or use the numpy backend."
         )
-    return None
+    return import_module("jax.numpy")
 
 
 def to_host(values: Any) -> Any:

@@ -38,7 +38,7 @@ def log_weights(
 
 
 class ArrayEngine:
-    """Whole-array operations: for a GPU, and for JAX to differentiate."""
+    """Whole-array operations: for a GPU, a CPU without Numba, and JAX to differentiate."""
 
     def __init__(self, problem: Problem, xp: Any) -> None:
         self.problem, self.xp = problem, xp
@@ -73,7 +73,7 @@ class CompiledEngine:
     xp = np
 
     def __init__(self, problem: Problem) -> None:
-        # Now, rather than within a sampler's threads. A GPU needs no Numba.
+        # Now, rather than within a sampler's threads. The other backends need no Numba.
         import_module(f"{__package__}.compiled.kernel")
         self.problem = problem
 

@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from ..arrays import Array
+from ..importance import log_effective_samples
 
 # Eq. 41: the penalty falls by 1 for each 5% of the threshold, so never below -20.
 PENALTY_RAMP = 0.05
@@ -39,12 +40,12 @@ class Estimate(NamedTuple):
 def estimate(
     xp: Any, events: LogSums, counts: Array, log_selection: Array, selection_variance: Array
 ) -> Estimate:
-    effective = xp.exp(2 * events.memory - events.memory_squared)
+    effective = xp.exp(log_effective_samples(events.memory, events.memory_squared))
     return Estimate(
         events.memory - xp.log(counts),
         1 / effective - 1 / counts,
         effective,
-        xp.exp(2 * events.plain - events.plain_squared),
+        xp.exp(log_effective_samples(events.plain, events.plain_squared)),
         log_selection,
         selection_variance,
     )
@@ -53,7 +54,9 @@ def estimate(
 def injection_estimate(xp: Any, sums: LogSums, generated: float) -> tuple[Array, Array]:
     """log xi, and its variance, which is the inverse of Eq. 40."""
     first, second = sums.plain[0], sums.plain_squared[0]
-    return first - math.log(generated), xp.exp(second - 2 * first) - 1 / generated
+    return first - math.log(generated), xp.exp(
+        -log_effective_samples(first, second)
+    ) - 1 / generated
 
 
 def log_penalties(xp: Any, parts: Estimate, thresholds: Thresholds) -> tuple[Array, Array]:

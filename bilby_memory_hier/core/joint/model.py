@@ -18,7 +18,7 @@ from .normalisation import HYPERPARAMETERS, Parameters
 
 
 class JointModel:
-    """``xp`` is the array library of a GPU, or None for the compiled CPU kernel."""
+    """``xp`` is an array library, or None for the compiled CPU kernel."""
 
     def __init__(self, problem: Problem, xp: Any = None) -> None:
         self.problem = problem

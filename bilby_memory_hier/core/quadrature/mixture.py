@@ -67,9 +67,6 @@ class MixtureSet:
             self._packs.append((events, _pack([mixtures[event] for event in events])))
             start += len(events)
 
-    def __len__(self) -> int:
-        return self._size
-
     def log_likelihoods(self, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
         """Each event's log likelihood ratio to no memory, of shape (events, mu, sigma)."""
         table = np.empty((self._size, len(mu), len(sigma)))

@@ -1,16 +1,23 @@
 """The posterior of (mu, sigma) under flat priors, from its log likelihood on a grid."""
 
 import math
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Final, Literal, SupportsFloat, TypedDict
 
 import numpy as np
 
 from .axis import Axis, Rule
 from .gaussian_sum import GaussianSum
 
-MU, SIGMA, AMPLITUDE = PARAMETERS = ("mu_memory", "sigma_memory", "amplitude")
-LEVELS = {"median": 0.5, "lower": 0.16, "upper": 0.84}
+Parameter = Literal["mu_memory", "sigma_memory", "amplitude"]
+Level = Literal["median", "lower", "upper"]
+
+MU: Final = "mu_memory"
+SIGMA: Final = "sigma_memory"
+AMPLITUDE: Final = "amplitude"
+PARAMETERS: tuple[Parameter, ...] = (MU, SIGMA, AMPLITUDE)
+LEVELS: dict[Level, float] = {"median": 0.5, "lower": 0.16, "upper": 0.84}
 
 # The posterior mass that is ignored at each end of an axis.
 _TAIL = 1e-9
@@ -20,13 +27,30 @@ _EMPTY = -300.0
 _EDGE_DENSITY = 0.01
 
 
-def half_width(interval: Mapping[str, float]) -> float:
+class Interval(TypedDict):
+    median: float
+    lower: float
+    upper: float
+
+
+class Intervals(TypedDict):
+    mu_memory: Interval
+    sigma_memory: Interval
+    amplitude: Interval
+
+
+def interval(quantile: Callable[[float], SupportsFloat]) -> Interval:
+    """The median and the 16% and 84% points of a distribution."""
+    median, lower, upper = (float(quantile(level)) for level in LEVELS.values())
+    return {"median": median, "lower": lower, "upper": upper}
+
+
+def spread(values: np.ndarray | list[float]) -> Interval:
+    return interval(partial(np.quantile, values))
+
+
+def half_width(interval: Interval) -> float:
     return (interval["upper"] - interval["lower"]) / 2
-
-
-def spread(values: np.ndarray | list[float]) -> dict[str, float]:
-    """The median and the 16% and 84% points of some values."""
-    return {key: float(np.quantile(values, level)) for key, level in LEVELS.items()}
 
 
 class GridPosterior:
@@ -93,12 +117,12 @@ class GridPosterior:
         edges, cumulative = self.marginal(name)
         return float(np.interp(probability, cumulative, edges))
 
-    def interval(self, name: str) -> dict[str, float]:
-        """The median and the 16% and 84% points."""
-        return {key: self.quantile(name, level) for key, level in LEVELS.items()}
+    def interval(self, name: str) -> Interval:
+        return interval(partial(self.quantile, name))
 
-    def intervals(self) -> dict[str, dict[str, float]]:
-        return {name: self.interval(name) for name in PARAMETERS}
+    def intervals(self) -> Intervals:
+        mu, sigma, amplitude = map(self.interval, PARAMETERS)
+        return {MU: mu, SIGMA: sigma, AMPLITUDE: amplitude}
 
     def half_width(self, name: str) -> float:
         return (self.quantile(name, LEVELS["upper"]) - self.quantile(name, LEVELS["lower"])) / 2

@@ -14,6 +14,7 @@ import pandas as pd
 
 from ...core.quadrature.mixture import Mixture, parabolas
 from ...core.quadrature.posterior import LEVELS, MU, PARAMETERS, SIGMA
+from ...files.fit_summary import SamplerDiagnostics
 
 # The covariance is summed over equally likely cells of the posterior.
 _SIGMA_STRATA, _MU_STRATA = 8, 12
@@ -44,9 +45,11 @@ def event_variances(events: Sequence[Mixture], draws: pd.DataFrame) -> np.ndarra
     return np.reshape(variances, (len(events), *response[0].shape))
 
 
-def sampler_variances(draws: pd.DataFrame, effective_draws: float) -> np.ndarray:
+def sampler_variances(draws: pd.DataFrame, found: SamplerDiagnostics) -> np.ndarray:
     """``q (1 - q) / (n p(x_q)^2)``: the variance of quantiles taken from a sampler's draws."""
-    return _LEVELS * (1 - _LEVELS) * _inverse_densities(draws) ** 2 / max(1.0, effective_draws)
+    each = found.get("effective_samples")
+    effective = min(each[MU], each[SIGMA]) if each else found["min_effective_samples"]
+    return _LEVELS * (1 - _LEVELS) * _inverse_densities(draws) ** 2 / max(1.0, effective)
 
 
 def _inverse_densities(draws: pd.DataFrame) -> np.ndarray:

@@ -1,19 +1,21 @@
 """Highest-density regions of (mu_memory, sigma_memory), and where GR and no memory lie."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ...core.quadrature.mixture import MixtureSet
 from ...core.quadrature.posterior import MU, SIGMA
+from ...files.fit_summary import Verdict, Verdicts
 from ..bounds import MemoryBounds
 from ..memory_fit import MemoryFit
 
 # The probability within 1, 2 and 3 standard deviations of a Gaussian.
 ENCLOSED = tuple(math.erf(count / math.sqrt(2)) for count in (1, 2, 3))
-HYPOTHESES = {"general_relativity": 1.0, "no_memory": 0.0}
+# mu_memory under general relativity, and with no memory.
+_HYPOTHESES = np.array([1.0, 0.0])
 
 _BINS = 240
 
@@ -25,20 +27,18 @@ class Contours(NamedTuple):
     thresholds: np.ndarray  # the log density at the rim of each region in ENCLOSED
 
 
-def grid_regions(fit: MemoryFit) -> tuple[Contours, dict[str, Any]]:
+def grid_regions(fit: MemoryFit) -> tuple[Contours, Verdicts]:
     """The contours of a memory-only fit, and its verdict on each hypothesis."""
     posterior = fit.posterior
     mu, sigma, mass = posterior.cell_probabilities(8)
     log_density = np.log(mass / np.outer(mu.weights, sigma.weights))
     ranking = _Ranking(log_density, mass)
-    at_points = MixtureSet(fit.mixtures).log_likelihoods(
-        np.array([*HYPOTHESES.values()]), np.zeros(1)
-    )
+    at_points = MixtureSet(fit.mixtures).log_likelihoods(_HYPOTHESES, np.zeros(1))
     verdicts = ranking.verdicts(at_points.sum(axis=0)[:, 0] - posterior.log_integral, fit.bounds)
     return _contours(mu.edges, sigma.edges, log_density, ranking), verdicts
 
 
-def draw_regions(draws: pd.DataFrame, bounds: MemoryBounds) -> tuple[Contours, dict[str, Any]]:
+def draw_regions(draws: pd.DataFrame, bounds: MemoryBounds) -> tuple[Contours, Verdicts]:
     """The same from a sampler's draws, by a kernel density that reflects at the bounds."""
     from scipy.ndimage import gaussian_filter
 
@@ -57,7 +57,7 @@ def draw_regions(draws: pd.DataFrame, bounds: MemoryBounds) -> tuple[Contours, d
     own = gaussian_filter(np.ones((1, 1)), kernel, mode="constant").item() / len(draws)
     others = _Ranking(np.log(np.maximum(density - own, 0) + 1e-12), counts)
     centres = (edges[0][1:] + edges[0][:-1]) / 2
-    at_points = np.interp([*HYPOTHESES.values()], centres, log_density[:, 0])
+    at_points = np.interp(_HYPOTHESES, centres, log_density[:, 0])
     contours = _contours(edges[0], edges[1], log_density, _Ranking(log_density, counts))
     return contours, others.verdicts(at_points, bounds)
 
@@ -73,16 +73,16 @@ class _Ranking:
     def thresholds(self) -> np.ndarray:
         return -self._depth[np.searchsorted(self._enclosed, ENCLOSED) - 1]
 
-    def verdicts(self, log_densities: np.ndarray, bounds: MemoryBounds) -> dict[str, Any]:
+    def verdicts(self, log_densities: np.ndarray, bounds: MemoryBounds) -> Verdicts:
         # The margin keeps rounding from ranking the points of a flat posterior.
         levels = self._enclosed[np.searchsorted(self._depth, -log_densities - 1e-6)]
-        verdicts: dict[str, Any] = {}
-        for (name, mu), level in zip(HYPOTHESES.items(), levels.clip(0, 1).tolist(), strict=True):
-            if bounds.mu[0] <= mu <= bounds.mu[1] and bounds.sigma[0] == 0:
-                verdicts[name] = {"credible_level": level, "allowed": level <= ENCLOSED[-1]}
-            else:
-                verdicts[name] = {"credible_level": None, "allowed": None}
-        return verdicts
+        gr, none = (
+            Verdict(credible_level=level, allowed=level <= ENCLOSED[-1])
+            if bounds.mu[0] <= mu <= bounds.mu[1] and bounds.sigma[0] == 0
+            else Verdict(credible_level=None, allowed=None)
+            for mu, level in zip(_HYPOTHESES, levels.clip(0, 1).tolist(), strict=True)
+        )
+        return {"general_relativity": gr, "no_memory": none}
 
 
 def _contours(

@@ -8,12 +8,14 @@ import pandas as pd
 
 from ...core.importance import effective_sample_size
 from ...core.joint.estimate import Thresholds
+from ...files.fit_summary import SamplerDiagnostics, SumDiagnostics
 
 MAX_R_HAT = 1.02
 MIN_EFFECTIVE_DRAWS = 200
 MAX_DIVERGENT_SHARE = 0.01
 
-Report = tuple[dict[str, Any], list[str]]
+# Equally weighted draws, what the sampler found, and the problems that it had.
+Sampled = tuple[pd.DataFrame, SamplerDiagnostics, list[str]]
 
 
 def _finite(value: float) -> float | None:
@@ -21,7 +23,9 @@ def _finite(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def check_chains(samples: pd.DataFrame, divergent: np.ndarray) -> Report:
+def check_chains(
+    samples: pd.DataFrame, divergent: np.ndarray
+) -> tuple[SamplerDiagnostics, list[str]]:
     """Rank-normalised split R-hat and bulk effective size. Rows run chain after chain."""
     from arviz_stats.base import array_stats
 
@@ -30,7 +34,7 @@ def check_chains(samples: pd.DataFrame, divergent: np.ndarray) -> Report:
         r_hat = np.nan_to_num(array_stats.rhat(chains), nan=np.inf, posinf=np.inf)
         effective = np.nan_to_num(array_stats.ess(chains))
     names, worst, fewest = samples.columns, int(np.argmax(r_hat)), int(np.argmin(effective))
-    found = {
+    found: SamplerDiagnostics = {
         "chains": divergent.shape[0],
         "draws": divergent.shape[1],
         "r_hat": dict(zip(names, map(_finite, r_hat), strict=True)),
@@ -63,10 +67,10 @@ def check_divergences(divergent: np.ndarray) -> list[str]:
     ]
 
 
-def check_nested(result: Any, live_points: int) -> Report:
+def check_nested(result: Any, live_points: int) -> tuple[SamplerDiagnostics, list[str]]:
     with np.errstate(divide="ignore"):
         effective = effective_sample_size(np.log(result.nested_samples["weights"].to_numpy()))
-    found = {
+    found: SamplerDiagnostics = {
         "live_points": live_points,
         "likelihood_calls": int(result.num_likelihood_evaluations),
         "min_effective_samples": effective,
@@ -82,14 +86,14 @@ def check_nested(result: Any, live_points: int) -> Report:
 
 def check_sums(
     parts: Mapping[str, np.ndarray], names: Sequence[str], thresholds: Thresholds, limit: float
-) -> Report:
+) -> tuple[SumDiagnostics, list[str]]:
     """``parts`` holds ``estimate.diagnostics`` at posterior draws, along its first axis."""
     by_event, by_selection = parts["event_penalty"] < 0, parts["selection_penalty"] < 0
     variance = float(np.median(parts["variance"]))
     of_events = np.median(parts["event_variances"], axis=0)
     of_selection = len(names) ** 2 * float(np.median(parts["selection_variance"]))
     worst = names[int(np.argmax(of_events))]
-    found = {
+    found: SumDiagnostics = {
         "thresholds": thresholds._asdict(),
         "penalised_share": float(np.mean(by_event | by_selection)),
         "event_penalised_share": float(by_event.mean()),

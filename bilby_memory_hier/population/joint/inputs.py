@@ -13,6 +13,7 @@ from ...core.joint.backends import to_host
 from ...core.joint.engines import Problem
 from ...core.joint.estimate import Thresholds
 from ...core.joint.features import SUPPORT, Prepared, in_support
+from ..event_samples import event_metadata, event_name
 
 # A DataFrame, or a dict of arrays.
 Table = Any
@@ -21,16 +22,13 @@ Table = Any
 def event_names(posteriors: Sequence[Table]) -> list[str]:
     if not len(posteriors):
         raise InputError("There are no events to fit.")
-    return [
-        getattr(posterior, "attrs", {}).get("name") or f"Event {index}"
-        for index, posterior in enumerate(posteriors)
-    ]
+    return [event_name(posterior, index) for index, posterior in enumerate(posteriors)]
 
 
 def read_columns(table: Table, names: Sequence[str], where: str) -> dict[str, np.ndarray]:
     missing = [name for name in names if name not in table]
     if missing:
-        if unknown_prior := getattr(table, "attrs", {}).get("prior_problem"):
+        if unknown_prior := event_metadata(table).get("prior_problem"):
             raise InputError(unknown_prior)
         raise InputError(f"{where} has no column {', '.join(missing)}.")
     columns = {name: np.asarray(to_host(table[name]), dtype=float) for name in names}
@@ -58,11 +56,6 @@ def log_prior(table: Table, where: str, needed: np.ndarray | bool = True) -> np.
     return logs
 
 
-def memory_data(posterior: Table, where: str) -> dict[str, np.ndarray]:
-    mean, std = checked_memory(posterior, where)
-    return dict(zip(("score", "precision"), amplitude.score_and_precision(mean, std), strict=True))
-
-
 def shared_columns(posteriors: Sequence[Table]) -> Iterator[tuple[str, np.ndarray]]:
     """The real columns that every event has, but for the prior and the memory, end to end."""
     real = [{name for name in frame if frame[name].dtype.kind in "fiu"} for frame in posteriors]
@@ -77,9 +70,11 @@ def flat_log_prior(posteriors: Sequence[Table]) -> np.ndarray:
     return np.concatenate(list(map(log_prior, posteriors, event_names(posteriors))))
 
 
-def flat_memory_data(posteriors: Sequence[Table]) -> list[np.ndarray]:
-    events = list(map(memory_data, posteriors, event_names(posteriors)))
-    return [np.concatenate([event[name] for event in events]) for name in ("score", "precision")]
+def check_weights(posteriors: Sequence[Table], injections: Mapping[str, Any]) -> None:
+    """gwpopulation would take a missing prior as flat, and every injection as found."""
+    for posterior, name in zip(posteriors, event_names(posteriors), strict=True):
+        log_prior(posterior, name)
+    _generated(injections, len(log_prior(injections, "The injections")))
 
 
 def thresholds(n_events: int, event: float | None, selection: float | None) -> Thresholds:
@@ -100,14 +95,14 @@ def _inside(table: Table, where: str) -> np.ndarray:
         _refuse(~np.isfinite(values), values, name, where, "a finite number")
     inside = in_support(columns)
     if not inside.any():
-        raise InputError(outside_support(where, 1.0))
+        raise InputError(outside_support(where, 1.0, SUPPORT))
     return inside
 
 
-def outside_support(where: str, share: float) -> str:
+def outside_support(where: str, share: float, support: str) -> str:
     return (
         f"{where}: {share:.0%} of the samples lie outside the population model's support "
-        f"({SUPPORT}). Leave out an event that is not of this population, with --ignore."
+        f"({support}). Leave out an event that is not of this population, with --ignore."
     )
 
 
@@ -116,6 +111,11 @@ def _samples(table: Table, where: str, inside: np.ndarray) -> dict[str, np.ndarr
     columns = read_columns(table, [*SOURCE_COLUMNS, prior], where)
     del columns[prior]
     return columns | {"ln_prior": log_prior(table, where, inside)}
+
+
+def _memory(posterior: Table, where: str) -> dict[str, np.ndarray]:
+    score, precision = amplitude.score_and_precision(*checked_memory(posterior, where))
+    return {"score": score, "precision": precision}
 
 
 def _generated(injections: Mapping[str, Any], found: int) -> float:
@@ -142,7 +142,7 @@ def joint_problem(
     found = _inside(injections, "The injections")
     generated = _generated(injections, len(found))
     events = (
-        _samples(table, name, mask) | memory_data(table, name)
+        _samples(table, name, mask) | _memory(table, name)
         for table, name, mask in zip(posteriors, names, inside, strict=True)
     )
     return Problem(

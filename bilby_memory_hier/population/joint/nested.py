@@ -11,6 +11,7 @@ import bilby
 import numpy as np
 
 from ...core.logs import quiet_bilby
+from .convergence import Sampled, check_nested
 from .hyperspace import Hyperspace
 from .settings import JointSettings
 
@@ -26,23 +27,20 @@ class _Likelihood(bilby.Likelihood):
     def log_likelihood(self, parameters: Any = None) -> float:
         unit = np.array([parameters[name] for name in self._space.names])
         hyperparameters, log_prior = self._space.at(np, unit)
-        return self._function(hyperparameters) + float(log_prior)
+        return float(self._function(hyperparameters)) + float(log_prior)
 
 
-def run_dynesty(
-    log_likelihood: Callable[..., float],
-    space: Hyperspace,
-    settings: JointSettings,
-    seed: int,
-) -> bilby.result.Result:
-    """The result's parameters are points of the unit cube."""
+def sample(
+    log_likelihood: Callable[..., Any], space: Hyperspace, settings: JointSettings, seed: int
+) -> Sampled:
+    """Run on the unit cube, and then turn its points into hyperparameters."""
     bilby.core.utils.random.seed(seed)
     with (
         tempfile.TemporaryDirectory() as folder,
         quiet_bilby(logging.WARNING),
         contextlib.redirect_stdout(sys.stderr),
     ):
-        return bilby.run_sampler(
+        result = bilby.run_sampler(
             _Likelihood(log_likelihood, space),
             bilby.prior.PriorDict({name: bilby.prior.Uniform(0, 1) for name in space.names}),
             sampler="dynesty",
@@ -58,3 +56,5 @@ def run_dynesty(
             check_point_plot=False,
             print_progress=settings.progress,
         )
+    samples = space.table(result.posterior[space.names].to_numpy())
+    return samples, *check_nested(result, settings.live_points)

@@ -21,9 +21,13 @@ from tqdm import tqdm
 
 from ...core.arrays import Array
 from ...core.errors import InputError
+from ...core.joint.backends import use_double_precision
+from .convergence import Sampled, check_chains, check_divergences
 from .hyperspace import Hyperspace
 from .settings import JointSettings
 
+_DRAWS_A_ROUND = 500
+_ROUNDS = 6
 _STARTS = 8
 _STAGES = 4
 # A local peak this far below the best holds no posterior mass, and would trap a chain.
@@ -43,12 +47,39 @@ class Draws(NamedTuple):
     log_steps: np.ndarray
 
 
+def sample(
+    log_likelihood: Callable[..., Array], space: Hyperspace, settings: JointSettings, seed: int
+) -> Sampled:
+    """Draw in rounds until the chains converge, unless the number of draws is set."""
+    use_double_precision()
+    try:
+        chains = Chains(log_likelihood, space, settings, seed)
+    except jax.errors.JAXTypeError as error:
+        raise InputError(
+            "NUTS needs models that JAX can differentiate: write them with jax.numpy or the "
+            f"array API, or use the dynesty sampler. JAX says: {str(error).splitlines()[0]}"
+        ) from error
+    rounds = []
+    for _ in range(1 if settings.draws else _ROUNDS):
+        rounds.append(chains.sample(settings.draws or _DRAWS_A_ROUND))
+        draws = Draws._make(np.hstack(column) for column in zip(*rounds, strict=True))
+        samples = space.table(np.vstack(list(draws.points)))
+        found, problems = check_chains(samples[space.names], draws.divergent)
+        if divergences := check_divergences(draws.divergent):
+            chains.halve_step()
+            rounds.clear()
+        elif not problems:
+            break
+    found |= {"warmup": settings.warmup, "steps_a_draw": float(draws.steps.mean())}
+    return samples, found, problems + divergences
+
+
 class Chains:
     """Chains that run side by side on the cores at hand. The draws depend on the seed alone."""
 
     def __init__(
         self,
-        log_likelihood: Callable[[dict[str, Array]], Array],
+        likelihood: Callable[..., Array],
         space: Hyperspace,
         settings: JointSettings,
         seed: int,
@@ -60,7 +91,7 @@ class Chains:
         @jax.jit
         def potential(x: Array) -> Array:
             parameters, log_prior = space.at(jnp, ndtr(x))
-            return x @ x / 2 - log_prior - log_likelihood(parameters)
+            return x @ x / 2 - log_prior - likelihood(parameters)
 
         self._potential = jax.jit(jax.value_and_grad(potential))
         initialise, step = hmc(potential)

@@ -1,10 +1,9 @@
 """The joint fit's options. This is quick to import, for the command's help."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from ...core.errors import InputError
-from ...core.joint.backends import gpu_library, require
+from ...core.joint.backends import array_library, require
 
 SAMPLERS = ("numpyro", "dynesty")
 
@@ -46,11 +45,10 @@ class JointSettings:
         if not self.max_variance > 0:
             raise InputError(f"--max-variance must be positive, not {self.max_variance}.")
 
-    def gpu(self) -> Any:
-        """The GPU's array namespace, or None for the CPU. An error if the fit cannot run here."""
-        xp = gpu_library(self.backend)
+    def check_installed(self) -> None:
+        """An error if the fit cannot run on this machine."""
+        array_library(self.backend)
         if self.sampler == "numpyro":
             require("numpyro", "jax", "The default sampler")
             if self.backend == "cupy":
                 raise InputError("NUTS needs JAX. Use --backend jax-gpu, or --sampler dynesty.")
-        return xp

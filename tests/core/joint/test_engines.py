@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from bilby_memory_hier.core.errors import InputError
-from bilby_memory_hier.core.joint.backends import gpu_library
+from bilby_memory_hier.core.joint.backends import array_library
 from bilby_memory_hier.core.joint.model import JointModel
 from bilby_memory_hier.population.joint.inputs import joint_problem
-from bilby_memory_hier.population.simulate import simulate_catalog, simulate_injections
+from bilby_memory_hier.population.simulate import TRUTH, simulate_catalog, simulate_injections
 from tests.population.joint.builders import POINT, prior_draws
 
 
@@ -46,18 +46,37 @@ def test_an_absent_gpu_is_a_clear_error():
 
     if jax.default_backend() != "cpu":
         pytest.skip("there is a GPU")
-    assert gpu_library("jax") is None
+    assert array_library("jax") is jax.numpy
     with pytest.raises(InputError, match="JAX finds no GPU"):
-        gpu_library("jax-gpu")
+        array_library("jax-gpu")
     with pytest.raises(InputError, match="GPU"):
-        gpu_library("cupy")
+        array_library("cupy")
     with pytest.raises(InputError, match="Unknown backend 'torch'"):
-        gpu_library("torch")
+        array_library("torch")
 
 
 def test_the_kernels_need_no_gravitational_wave_package():
     code = (
-        "import sys, bilby_memory_hier.population.joint.fit;"
+        "import sys, bilby_memory_hier.core.joint.model, bilby_memory_hier.population.joint.inputs;"
         "sys.exit(len({'bilby', 'gwpopulation', 'lal', 'numba'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_jax_backend_fits_on_a_cpu_without_numba():
+    code = """
+import sys
+sys.modules["numba"] = sys.modules["llvmlite"] = None
+from bilby_memory_hier import fit_joint
+from bilby_memory_hier.population.simulate import TRUTH, simulate_catalog, simulate_injections
+fixed = {name: TRUTH[name] for name in TRUTH if name not in ("lam_0", "lam_1", "mu_memory")}
+inputs = simulate_catalog(3, 40), simulate_injections(100)
+fit = fit_joint(*inputs, backend="jax", fixed=fixed, chains=2, warmup=12, draws=6, progress=False)
+print(fit.samples["mu_memory"].nunique(), fit.likelihood.log_likelihood_ratio(TRUTH))
+"""
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    moves, value = map(float, run.stdout.split())
+    kernel = JointModel(joint_problem(simulate_catalog(3, 40), simulate_injections(100)))
+    assert moves > 2
+    assert value == pytest.approx(kernel.log_likelihood(TRUTH), rel=1e-11)

@@ -28,6 +28,6 @@ def test_the_event_with_few_samples_is_blamed():
 
 def test_sampler_noise_is_that_of_a_gaussians_quantiles():
     draws = pd.DataFrame(np.random.default_rng(0).normal(size=(200_000, 3)), columns=PARAMETERS)
-    errors = np.sqrt(sampler_variances(draws, 100))
+    errors = np.sqrt(sampler_variances(draws, {"min_effective_samples": 100}))
     expected = {"median": 0.1253, "lower": 0.1507, "upper": 0.1507}
     assert errors[0] == pytest.approx([expected[key] for key in LEVELS], rel=0.03)

@@ -6,7 +6,6 @@ from bilby_memory_hier import fit_memory
 from bilby_memory_hier.population.bounds import MemoryBounds
 from bilby_memory_hier.population.checks.regions import (
     ENCLOSED,
-    HYPOTHESES,
     draw_regions,
     grid_regions,
 )
@@ -16,6 +15,8 @@ from tests.population.memory_catalogs import (
     plain_log_likelihood,
     simulated_catalog,
 )
+
+HYPOTHESES = {"general_relativity": 1.0, "no_memory": 0.0}
 
 
 @pytest.mark.parametrize("std, mean", [(3, 1), (0.3, 1), (0.3, 0), (0.3, -1)])

@@ -1,4 +1,6 @@
 import json
+from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -6,10 +8,12 @@ import pytest
 from scipy.special import softmax
 
 from bilby_memory_hier import InputError, fit_joint
+from bilby_memory_hier.cli.fit import main
 from bilby_memory_hier.core.joint.normalisation import HYPERPARAMETERS
 from bilby_memory_hier.population.bounds import MemoryBounds
-from bilby_memory_hier.population.priors import QUANTILE_NAMES, uniform_ranges
+from bilby_memory_hier.population.priors import QUANTILE_NAMES, uniform_priors
 from bilby_memory_hier.population.simulate import TRUTH, simulate_catalog, simulate_injections
+from tests.population.event_builders import write_injections
 from tests.population.joint import transcription
 
 KNOWN = TRUTH | {"mu_memory": 2.0, "sigma_memory": 1.0}
@@ -21,8 +25,26 @@ def inputs():
 
 
 @pytest.fixture(scope="module")
-def nuts(inputs):
-    return fit_joint(*inputs, progress=False)
+def command(inputs, tmp_path_factory):
+    """The exit status, the folder and the fit of bilby_memory_fit with its defaults."""
+    folder, fits = tmp_path_factory.mktemp("joint"), []
+    for event in inputs[0]:
+        event.to_csv(folder / f"{event.attrs['name']}.csv", index=False)
+    write_injections(folder / "found.hdf", inputs[1])
+    files = sorted(map(str, folder.glob("*.csv")))
+
+    def kept(*args, **options):
+        fits.append(fit_joint(*args, **options))
+        return fits[0]
+
+    with patch("bilby_memory_hier.population.joint.fit.fit_joint", kept):
+        status = main([*files, "--injections", f"{folder}/found.hdf", "--outdir", f"{folder}/fit"])
+    return status, folder / "fit", fits[0]
+
+
+@pytest.fixture(scope="module")
+def nuts(command):
+    return command[2]
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +64,16 @@ def test_the_truth_is_recovered(request, sampler):
     json.dumps(fit.diagnostics, allow_nan=False)
 
 
+def test_a_sound_fit_through_the_command(command):
+    status, folder, fit = command
+    summary = json.loads((folder / "summary.json").read_text())
+    assert (status, summary["analysis"], summary["joint"]["problems"]) == (0, "joint", [])
+    assert summary["mu_memory"]["median"] == pytest.approx(fit.samples["mu_memory"].median())
+    assert summary["general_relativity"]["allowed"] is summary["no_memory"]["allowed"] is False
+    page = (folder / "report.html").read_text()
+    assert "Largest R-hat" in page and "This fit failed" not in page
+
+
 def test_the_samplers_agree(nuts, nested):
     shift = (nuts.samples.mean() - nested.samples.mean()) / nuts.samples.std()
     assert shift.abs().max() < 0.5, shift
@@ -54,7 +86,7 @@ def test_the_samplers_agree(nuts, nested):
 def test_the_evidence_and_wide_bounds_against_quadrature():
     events, injections = simulate_catalog(8, 64, memory_snr=1.5), simulate_injections(200)
     free = ("mu_memory", *QUANTILE_NAMES)
-    fixed = {name: TRUTH[name] for name in uniform_ranges() if name not in free}
+    fixed = {name: TRUTH[name] for name in uniform_priors() if name not in free}
     options = {"bounds": MemoryBounds(mu=(-1e15, 1e15)), "fixed": fixed, "progress": False}
     fit = fit_joint(events, injections, sampler="dynesty", live_points=60, **options)
     rng = np.random.default_rng(0)
@@ -86,10 +118,12 @@ def test_what_a_fit_offers_the_report(inputs, nuts):
     weights = softmax(
         transcription.log_population(data[0], point) - np.log(data[0]["prior"]), axis=1
     )
-    np.testing.assert_allclose(nuts.model.mean_sample_weights([point, point]), weights, atol=1e-14)
+    np.testing.assert_allclose(
+        nuts.likelihood.population_weights([point, point]), weights, atol=1e-14
+    )
     np.testing.assert_allclose(np.sum(nuts.population_weights(), axis=1), 1)
-    grid, densities = nuts.distributions()["mass_1"]
-    assert densities.shape == (500, len(grid))
+    grid, densities = replace(nuts, samples=draws).distributions()["mass_1"]
+    np.testing.assert_allclose(np.trapezoid(densities, grid), [1, 1], atol=0.01)
     assert set(nuts.priors) == set(HYPERPARAMETERS)
 
 
@@ -106,7 +140,7 @@ def test_a_poor_fit_says_so_and_a_seed_repeats_it(monkeypatch):
 
 def test_dynesty_is_seeded():
     inputs = simulate_catalog(2, 20), simulate_injections(60)
-    fixed = {name: TRUTH[name] for name in uniform_ranges() if name not in QUANTILE_NAMES}
+    fixed = {name: TRUTH[name] for name in uniform_priors() if name not in QUANTILE_NAMES}
     options = {"sampler": "dynesty", "live_points": 40, "fixed": fixed, "progress": False}
     first, again, other = (fit_joint(*inputs, seed=seed, **options) for seed in (1, 1, 2))
     pd.testing.assert_frame_equal(first.samples, again.samples)

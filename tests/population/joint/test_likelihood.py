@@ -8,6 +8,7 @@ from gwpopulation.vt import ResamplingVT
 
 from bilby_memory_hier import InputError, MemoryLikelihood, joint_likelihood
 from bilby_memory_hier.core.amplitude import MEAN, STD
+from bilby_memory_hier.core.joint.engines import CompiledEngine
 from bilby_memory_hier.population.models import paper_models
 from bilby_memory_hier.population.simulate import simulate_catalog, simulate_injections
 from tests.population.joint import transcription
@@ -123,6 +124,9 @@ def test_it_equals_the_general_likelihood_for_unequal_events(inputs):
     assert fast.log_likelihood_ratio(POINT) == pytest.approx(
         general.log_likelihood_ratio(POINT), 1e-10
     )
+    for method in ("population_weights", "in_support"):
+        ours, theirs = (np.concatenate(getattr(x, method)([POINT])) for x in (fast, general))
+        np.testing.assert_allclose(ours, theirs, atol=1e-12)
     rates = []
     for likelihood in (fast, general):
         np.random.seed(0)
@@ -135,11 +139,13 @@ def test_double_precision_on_the_jax_backend_whatever_the_default(inputs):
     gwpopulation.set_backend("jax")
     jax.config.update("jax_enable_x64", False)
     try:
-        found = jax.jit(joint_likelihood(*inputs).log_likelihood_ratio)(POINT)
+        likelihood = joint_likelihood(*inputs)
+        found = jax.jit(likelihood.log_likelihood_ratio)(POINT)
     finally:
         gwpopulation.set_backend("numpy")
         jax.config.update("jax_enable_x64", True)
     assert found == pytest.approx(expected, rel=1e-13)
+    assert isinstance(likelihood.model._engine, CompiledEngine) == (jax.default_backend() == "cpu")
 
 
 @pytest.mark.parametrize(

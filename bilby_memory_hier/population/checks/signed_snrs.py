@@ -16,7 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.quadrature.mixture import Mixture
+from ...core.importance import effective_sample_size
+from ...core.quadrature.mixture import Mixture
 
 _MAGNITUDES = 8
 _HISTOGRAM_BINS = 96
@@ -85,7 +86,8 @@ def _fit_lobes(ratio: np.ndarray, snr: np.ndarray, weight: np.ndarray) -> _Lobes
         if (snr_variance := weight @ deviation**2) > 1e-12 * (weight @ snr) ** 2:
             spread -= min(spread, (weight @ (deviation * np.abs(ratio))) ** 2 / snr_variance)
     # Finitely many samples never balance exactly, and that excess is no information.
-    squared = max(0.0, mean**2 - variance * (weight @ weight)) / offset[best, 0] ** 2
+    excess = variance / effective_sample_size(np.log(np.maximum(weight, np.finfo(float).tiny)))
+    squared = max(0.0, mean**2 - excess) / offset[best, 0] ** 2
     return _Lobes(min(1.0, float(np.sqrt(squared))), spread, resolved)
 
 

@@ -1,0 +1,204 @@
+"""What summary.json and forecast.json hold. The manual explains each key."""
+
+from typing import Literal, TypedDict
+
+from ..core.quadrature.posterior import Interval, Intervals, Level, Parameter
+
+Hypothesis = Literal["general_relativity", "no_memory"]
+# Each level of a half-width, against the catalog's size.
+Band = dict[Level, list[float]]
+
+
+class Stamp(TypedDict):
+    package: str
+    package_version: str
+    format_version: int
+
+
+class FitSummary(Intervals):
+    n_events: int
+    bounds: dict[str, list[float]]
+    edges: list[str]
+
+
+class GridSummary(FitSummary):
+    log_bayes_factor: float
+
+
+class Verdict(TypedDict):
+    credible_level: float | None
+    allowed: bool | None
+
+
+class Verdicts(TypedDict):
+    general_relativity: Verdict
+    no_memory: Verdict
+
+
+class MemoryOnly(GridSummary, Verdicts):
+    pass
+
+
+class SamplerDiagnostics(TypedDict, total=False):
+    min_effective_samples: float
+    # NUTS
+    chains: int
+    draws: int
+    r_hat: dict[str, float | None]
+    effective_samples: dict[str, float]
+    max_r_hat: float | None
+    divergences: int
+    warmup: int
+    steps_a_draw: float
+    # dynesty
+    live_points: int
+    likelihood_calls: int
+    log_evidence: float
+    log_evidence_error: float
+
+
+class SumDiagnostics(TypedDict):
+    thresholds: dict[str, float]
+    penalised_share: float
+    event_penalised_share: float
+    selection_penalised_share: float
+    variance: float | None
+    variance_of_events: float | None
+    variance_of_selection: float | None
+    max_variance: float | None
+    share_above_max_variance: float
+    event_effective_samples: list[float]
+    selection_effective_samples: float | None
+
+
+class Diagnostics(SamplerDiagnostics, SumDiagnostics):
+    sampler: str
+    backend: str
+    seed: int
+    event_share_outside_support: list[float]
+
+
+class JointSummary(TypedDict):
+    problems: list[str]
+    hyperparameters: dict[str, Interval]
+    population_held: Intervals
+    diagnostics: Diagnostics
+
+
+class SharedAmplitude(Interval):
+    edges: list[str]
+
+
+class Doubled(Intervals):
+    bounds: dict[str, list[float]]
+
+
+class PriorDependence(TypedDict):
+    depends_on_bounds: bool
+    probability_moved: float
+    doubled: Doubled
+
+
+class Bootstrap(TypedDict):
+    resamples: int
+    mu_memory: dict[str, Interval]
+    sigma_memory: dict[str, Interval]
+    amplitude: dict[str, Interval]
+
+
+class WaveformSwap(Intervals):
+    model: str
+    n_swapped: int
+    largest_shift: float
+
+
+class Whiskers(TypedDict):
+    model: str
+    mean: list[float]
+    std: list[float]
+    amplitude: list[float]
+
+
+class InfluentialEvent(TypedDict):
+    name: str
+    whiskers: list[Whiskers]
+
+
+class Influence(TypedDict):
+    influence: float
+    mu_memory_shift: float
+    sigma_memory_shift: float
+
+
+class EventRow(Influence):
+    name: str
+    label: str | None
+    model: str
+    path: str | None
+    samples: int
+    failed_samples: int
+    memory_snr: float
+    log_bayes_factor: float
+    effective_samples: float
+    trustworthy: bool
+    proven: bool | None
+    quadrupole_only: bool | None
+    monte_carlo_error: float
+    samples_needed: int | None
+
+
+class Summary(Stamp, FitSummary, Verdicts):
+    analysis: Literal["memory-only", "joint"]
+    seed: int
+    memory_only: MemoryOnly
+    joint: JointSummary | None
+    shared_amplitude: SharedAmplitude
+    log_bayes_factor_memory: float
+    prior_dependence: PriorDependence
+    bootstrap: Bootstrap
+    monte_carlo_error: dict[Parameter, dict[Level, float]]
+    needs_more_samples: list[str]
+    waveform_dependence: list[WaveformSwap]
+    most_influential: list[InfluentialEvent]
+    failed_samples: int
+    events: list[EventRow]
+    left_out: list[dict[str, str]]
+    cuts: dict[str, object]
+    notes: list[str]
+    warnings: list[str]
+
+
+class Recipe(TypedDict):
+    mu_half_width: float
+    variance_half_width: float
+    n_events: int
+    sizes: list[float]
+    half_width: Band
+    events_needed: int
+    years: list[float]
+
+
+class SimulationCheck(TypedDict):
+    n_events: int
+    measured: float
+    simulated: Interval
+    consistent: bool
+
+
+class Simulation(TypedDict):
+    gain: float
+    seed: int
+    catalogs: int
+    sizes: list[int]
+    half_width: dict[str, Band]
+    # These two are by quantity, and then by the number of sigmas.
+    events_needed: dict[str, dict[str, int | None]]
+    years: dict[str, dict[str, list[float] | None]]
+    check: SimulationCheck
+
+
+class Forecast(Stamp):
+    rates: list[float]
+    recipe: dict[str, Recipe]
+    simulation: Simulation | None
+    from_failed_fit: bool
