@@ -170,7 +170,9 @@ def plot_population(folder: Folder) -> Figure:
         grid, lower, median, upper = fit.arrays[f"distribution.{name}"]
         axes.fill_between(grid, lower, upper, color=ORANGE, alpha=0.3, linewidth=0)
         axes.plot(grid, median, color=ORANGE)
-        axes.set(xlabel=quantity, ylabel=density, xlim=grid[[0, -1]])
+        # The grid holds cells' centres, and the ticks at the range's ends should show.
+        ends = grid[[0, -1]] + 0.51 * (grid[[0, -1]] - grid[[1, -2]])
+        axes.set(xlabel=quantity, ylabel=density, xlim=ends)
         if name == "mass_1":
             axes.set(xscale="log", yscale="log", ylim=upper.max() * np.array([1e-6, 2]))
         else:

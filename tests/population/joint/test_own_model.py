@@ -69,7 +69,6 @@ def assert_exact(samples, exact):
     assert values.std(axis=1) == pytest.approx(exact[1], rel=0.15)
 
 
-@pytest.mark.both_gwpopulations
 def test_through_nuts_to_the_report(inputs, exact, tmp_path):
     options = OPTIONS | {"models": [falling_kicks], "chains": 2, "warmup": 60, "draws": 350}
     summary = write_fit(
