@@ -28,6 +28,11 @@ class Mixture(NamedTuple):
     precision: np.ndarray
     log_weight: np.ndarray
 
+    def shares(self) -> np.ndarray:
+        """Each term's share of the likelihood at (0, 0), where there is no memory."""
+        weight = np.exp(self.log_weight - self.log_weight.max())
+        return weight / weight.sum()
+
 
 def parabolas(terms: Mixture, variance: np.ndarray | float) -> np.ndarray:
     """The coefficients of 1, mu and mu^2 in each term's logarithm, along a first axis."""
