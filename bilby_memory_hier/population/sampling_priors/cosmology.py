@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .parse import Call
+from ...files.results.prior_text import Call
 
 # The first is bilby's default.
 NAMED_COSMOLOGIES = ("Planck15", "Planck15_LAL", "Planck18", "Planck13", "WMAP9", "WMAP7", "WMAP5")

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from ...files.results.prior_text import Call
 from .cosmology import Distances, distances
-from .parse import Call
 
 Priors = Mapping[str, Call]
 Variables = Mapping[str, np.ndarray]

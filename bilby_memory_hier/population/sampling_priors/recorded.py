@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.errors import InputError
+from ...files.results.prior_text import Call, parse_call, split_prior_dict
 from ...files.results.read import Analysis
 from .choices import PRIOR_CHOICES
 from .cosmology import NAMED_COSMOLOGIES, Distances, distances, tabulate
 from .densities import UnknownPrior, Variables, distance_density, mass_density, spin_density
-from .parse import Call, parse_call, split_prior_dict
 from .variables import check_values, population_variables, read_columns
 
 _FACTORS: dict[str, Callable[..., np.ndarray]] = {

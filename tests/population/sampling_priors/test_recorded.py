@@ -7,7 +7,7 @@ import pytest
 
 from bilby_memory_hier import InputError, load_posteriors
 from bilby_memory_hier.core.amplitude import MEAN, STD
-from bilby_memory_hier.population.sampling_priors.parse import Call, parse_call, split_prior_dict
+from bilby_memory_hier.files.results.prior_text import Call, parse_call, split_prior_dict
 from tests.population import event_builders as build
 
 LABEL = "C01:IMRPhenomXPHM"
