@@ -17,7 +17,7 @@ _MODULE_OF = {
     "fit_joint": "population.joint.fit",
     "fit_memory": "population.memory_fit",
     "forecast_catalog": "forecast.catalog",
-    "joint_likelihood": "population.likelihood",
+    "joint_likelihood": "population.joint.likelihood",
     "load_injections": "population.injections.load",
     "load_posteriors": "population.catalog",
     "memory_polarizations": "waveform.memory",

@@ -18,11 +18,12 @@ from ...core.joint.normalisation import MEMORY_NAMES
 from ...files.fit_summary import Diagnostics
 from ..bounds import DEFAULT_BOUNDS, MemoryBounds
 from ..event_samples import event_samples
-from ..likelihood import MemoryLikelihood, astrophysical_model, joint_likelihood, variable_names
+from ..likelihood import MemoryLikelihood, astrophysical_model, variable_names
 from ..models import paper_models
 from ..priors import WIDTH_SCALES, memory_priors, paper_priors
 from . import convergence, inputs
 from .hyperspace import Hyperspace
+from .likelihood import joint_likelihood
 from .marginals import marginal_densities
 from .settings import JointSettings
 

@@ -1,0 +1,86 @@
+"""The paper's joint likelihood, on its own kernels."""
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import gwpopulation
+import numpy as np
+import pandas as pd
+from gwpopulation.vt import ResamplingVT
+
+from ...core.arrays import Array, namespace
+from ...core.errors import InputError
+from ...core.joint import estimate as equations
+from ...core.joint.backends import array_library, jax_has_gpu, use_double_precision
+from ...core.joint.estimate import Estimate
+from ...core.joint.features import SUPPORT
+from ...core.joint.model import JointModel
+from ...core.joint.normalisation import Parameters
+from ..likelihood import MemoryLikelihood
+from ..models import paper_models
+from .inputs import joint_problem
+
+
+class JointLikelihood(MemoryLikelihood):
+    """The same for the paper's population, through its own kernels."""
+
+    support = SUPPORT
+
+    def __init__(
+        self,
+        posteriors: Sequence[pd.DataFrame],
+        injections: Mapping[str, Any],
+        backend: str | None = None,
+        **options: Any,
+    ) -> None:
+        self._injections, self._has_own_selection = injections, "selection_function" in options
+        self._backend = backend or gwpopulation.backend.__backend__ or "numpy"
+        # Those who chose JAX for gwpopulation want its gradients, which the kernel gives sooner.
+        if not backend and self._backend == "jax" and not jax_has_gpu():
+            self._backend = "numpy"
+        super().__init__(posteriors, paper_models(), **options)
+
+    def _prepare(self, selection_function: Any) -> None:
+        if self._has_own_selection:
+            raise InputError("joint_likelihood takes its selection function from the injections.")
+        xp = array_library(self._backend)
+        use_double_precision()
+        problem = joint_problem(self.posteriors, self._injections, *self.thresholds)
+        self.model = JointModel(problem, xp)
+
+    @functools.cached_property
+    def selection_function(self) -> ResamplingVT:
+        return ResamplingVT(self.hyper_prior, dict(self._injections), enforce_convergence=False)
+
+    def _estimate(self, parameters: Parameters) -> Estimate:
+        return self.model.estimate(parameters)
+
+    def _value_and_variance(self, parameters: Parameters) -> tuple[Array, Array]:
+        parts = self._estimate(parameters)
+        variance = equations.total_variance(namespace(*parts), parts)
+        return self.model.log_likelihood(parameters), variance
+
+    def log_likelihood_ratio(self, parameters: Parameters | None = None) -> Array:
+        if self.maximum_uncertainty < math.inf:
+            return super().log_likelihood_ratio(parameters)
+        return self.model.log_likelihood(self._converted(parameters))
+
+    def population_weights(self, draws: Sequence[Parameters]) -> list[np.ndarray]:
+        return self.model.mean_sample_weights(list(map(self._converted, draws)))
+
+    def in_support(self, draws: Sequence[Parameters]) -> list[np.ndarray]:
+        return list(self.model.problem.events.inside)
+
+
+def joint_likelihood(
+    posteriors: Sequence[pd.DataFrame], injections: Mapping[str, Any], **options: Any
+) -> MemoryLikelihood:
+    """The paper's analysis: a ``MemoryLikelihood`` with the population of its Appendix A.
+
+    ``log_likelihood_ratio`` takes floats, or runs under ``jax.jit`` and ``jax.grad``; JAX's 64-bit
+    floats are turned on. Options are ``backend`` (gwpopulation's, unless given) and those of
+    ``MemoryLikelihood``.
+    """
+    return JointLikelihood(posteriors, injections, **options)
