@@ -22,6 +22,7 @@ _MODULE_OF = {
     "load_posteriors": "population.catalog",
     "memory_polarizations": "waveform.memory",
     "register_family": "waveform.families",
+    "ringdown_polarizations": "waveform.memory",
 }
 
 __all__ = sorted(_MODULE_OF)

@@ -81,6 +81,10 @@ class Signal:
         The modes, the source, and the run's model and band.
     start_error : float
         The estimated relative error where the model cannot start early enough, and otherwise 0.
+    sign : int
+        What the memory's formula is multiplied by, in the model's polarisation basis.
+    has_ringdown : bool
+        Whether ``oscillatory`` holds the (2, 0) ringdown.
     """
 
     oscillatory: Polarizations
@@ -90,6 +94,8 @@ class Signal:
     binary: Binary
     settings: WaveformSettings
     start_error: float
+    sign: int
+    has_ringdown: bool
 
     @property
     def frequencies(self) -> np.ndarray:

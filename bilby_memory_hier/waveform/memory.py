@@ -1,36 +1,73 @@
 """The memory's polarisations, on a waveform generator's frequencies."""
 
 import functools
+import itertools
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from bilby.gw.waveform_generator import WaveformGenerator
 
 from ..core.columns import PAPER
+from ..core.radiation.harmonics import Modes
 from ..files.results.record import WaveformRecord
-from .binary import Binary
+from .binary import Binary, probe_binary
 from .emission import Series, Signal, transform, with_lead_in
 from .families import family_of
 from .family import Family, measure_sign, relative_difference
+from .ringdown import ARGUMENT, asks_for_ringdown, axisymmetric_ringdown
 from .settings import Polarizations, WaveformSettings
-from .templates import Shape, Template, as_templates
+from .templates import Shape, Template, as_template, missing_ringdown
 
 # The length of a rate's lead-in, in cycles of the band's lowest frequency.
 _LEAD_IN_CYCLES = 8
+# A mode is present if its news peaks above this share of the strongest's. In the probe binary the
+# true (2, 0) and (3, 2) have about 0.03.
+_PRESENT = 0.003
 
 
 class MemoryModel:
     """The memory of one waveform model with one run's settings."""
 
     def __init__(self, family: type[Family], settings: WaveformSettings) -> None:
-        self._kind, self.settings = family, settings
+        self._adds_ringdown = asks_for_ringdown(settings.options)
+        # The argument is ours, and LAL would refuse it.
+        options = {key: value for key, value in settings.options.items() if key != ARGUMENT}
+        self._kind, self.settings = family, replace(settings, options=options)
         self._measured_sign = measure_sign(self._family)
         self.sign = self._measured_sign or family.assumed_sign
 
     @functools.cached_property
     def _family(self) -> Family:
         return self._kind(self.settings)
+
+    @functools.cached_property
+    def coprecessing_modes(self) -> Modes:
+        """The modes that the model really has, with the run's arguments.
+
+        Precession mixes every m into every other, so they are read from a binary without spin.
+        """
+        settings = replace(
+            self.settings.with_options(pn_amplitude_order=0),
+            minimum_frequency=20.0,
+            reference_frequency=20.0,
+            maximum_frequency=1024.0,
+            duration=2.0,
+            sampling_frequency=2048.0,
+        )
+        emission = self._kind(settings).radiation(probe_binary()).emission
+        peaks = np.abs(emission.stretches[0].news).max(axis=1)
+        return tuple(itertools.compress(emission.modes, peaks > _PRESENT * peaks.max()))
+
+    @property
+    def has_ringdown(self) -> bool:
+        """Whether the run's waveform has the (2, 0) ringdown, of its own or by our argument."""
+        return self._adds_ringdown or (2, 0) in self.coprecessing_modes
+
+    @property
+    def _gains_ringdown(self) -> bool:
+        return self._adds_ringdown and (2, 0) not in self.coprecessing_modes
 
     def __getstate__(self) -> dict[str, Any]:
         # The family keeps LAL objects, which do not pickle.
@@ -41,6 +78,8 @@ class MemoryModel:
 
     def polarizations(self, parameters: Mapping[str, float]) -> Polarizations:
         """The run's waveform alone."""
+        if self._gains_ringdown:
+            return self.signal(parameters).oscillatory
         return self._family.settings.polarizations(self._binary(parameters))
 
     def signal(self, parameters: Mapping[str, float]) -> Signal:
@@ -53,7 +92,14 @@ class MemoryModel:
         memory = transform(rates, self.settings, integrate=True)
         start = emission.stretches[0].start
         error = self._start_error(rates[0], start, memory) if radiation.too_short else 0.0
-        return Signal(radiation.waveform, memory, rates, emission, binary, self.settings, error)
+        waveform = radiation.waveform
+        if self._gains_ringdown:
+            ringdown = axisymmetric_ringdown(emission, binary, self.settings, self.sign)
+            waveform = {name: waveform[name] + ringdown[name] for name in ringdown}
+        return Signal(
+            waveform, memory, rates, emission, binary, self.settings, error, self.sign,
+            self.has_ringdown,
+        )  # fmt: skip
 
     def record(self, parameters: Mapping[str, float], start_error: float) -> WaveformRecord:
         """What a file should say about the waveform that made its columns."""
@@ -64,6 +110,7 @@ class MemoryModel:
             "sign": self.sign,
             "sign_measured": self._measured_sign is not None,
             "quadrupole_only": max(modes)[0] == 2,
+            "has_32_mode": any((3, m) in self.coprecessing_modes for m in (2, -2)),
             "start_error": start_error,
         }
 
@@ -117,10 +164,50 @@ def memory_polarizations(
     waveform_generator: WaveformGenerator,
     template: str | Template | Shape = PAPER,
 ) -> Polarizations:
-    """The memory's ``{"plus", "cross"}`` for A = 1, on the generator's frequencies.
+    """The term that the memory amplitude A multiplies, on the generator's frequencies.
 
     It shares frame, phase and time origin with ``waveform_generator.frequency_domain_strain``,
     and like that is zero outside the waveform's minimum and maximum frequencies.
+
+    Parameters
+    ----------
+    parameters : mapping
+        One sample, in any form that the generator takes.
+    waveform_generator : bilby.gw.WaveformGenerator
+        The run's waveform model and frequencies.
+    template : str, Template or callable
+        ``"paper"`` and ``"completed"`` both give general relativity's memory: they differ only in
+        the term of ``ringdown_polarizations``, which does not scale with A.
+
+    Returns
+    -------
+    dict
+        ``{"plus", "cross"}``, for A = 1.
+    """
+    shape = replace(as_template(template), known=None)
+    return shape.terms(MemoryWaveform(waveform_generator).signal(parameters))[0]
+
+
+def ringdown_polarizations(
+    parameters: Mapping[str, float], waveform_generator: WaveformGenerator
+) -> Polarizations:
+    """The (2, 0) ringdown that the template ``completed`` adds to the generator's waveform.
+
+    General relativity's signal is the generator's strain, plus this, plus ``memory_polarizations``.
+
+    Parameters
+    ----------
+    parameters : mapping
+        One sample, in any form that the generator takes.
+    waveform_generator : bilby.gw.WaveformGenerator
+        The run's waveform model and frequencies.
+
+    Returns
+    -------
+    dict
+        ``{"plus", "cross"}`` on the generator's frequencies. Both are zero if its waveform has the
+        mode already.
     """
     signal = MemoryWaveform(waveform_generator).signal(parameters)
-    return as_templates([template])[-1].terms(signal)[0]
+    zeros = {name: np.zeros_like(wave) for name, wave in signal.memory.items()}
+    return missing_ringdown(signal) or zeros

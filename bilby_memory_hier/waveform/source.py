@@ -29,7 +29,25 @@ def binary_black_hole_with_memory(
 ) -> Polarizations | None:
     """bilby's ``lal_binary_black_hole`` plus ``memory_amplitude`` times its memory.
 
-    General relativity has an amplitude of 1. The waveform arguments are those of bilby's model.
+    ``h = h_bilby + memory_amplitude * h_mem``, and with ``axisymmetric_ringdown=True`` among the
+    waveform arguments also the (2, 0) ringdown, unless the waveform model has it already.
+
+    Parameters
+    ----------
+    frequency_array : array
+        Evenly spaced frequencies from 0 Hz.
+    mass_1, mass_2, luminosity_distance, a_1, tilt_1, phi_12, a_2, tilt_2, phi_jl, theta_jn, phase
+        As in bilby's model.
+    memory_amplitude : float
+        A, which is 1 in general relativity.
+    **kwargs
+        bilby's waveform arguments, and ``axisymmetric_ringdown`` (default False). Set that for
+        real data: without the mode, general relativity's signal gives an A above 1.
+
+    Returns
+    -------
+    dict or None
+        ``{"plus", "cross"}``, or None for a failure under ``catch_waveform_errors``.
     """
     values = (mass_1, mass_2, luminosity_distance, a_1, tilt_1, phi_12, a_2, tilt_2, phi_jl)
     parameters = dict(zip(PARAMETERS, (*values, theta_jn, phase), strict=True))

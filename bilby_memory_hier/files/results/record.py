@@ -24,6 +24,7 @@ class WaveformRecord(TypedDict):
     sign: NotRequired[int]
     sign_measured: bool
     quadrupole_only: bool
+    has_32_mode: NotRequired[bool]
     start_error: float
 
 

@@ -1,0 +1,67 @@
+"""When a binary merges, and about which axis, read from its emission.
+
+Both come from the l = 2 flux, so they hold in whatever frame and on whatever clock a model uses.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.errors import InputError
+from ..core.radiation.harmonics import Modes
+from .emission import Emission
+
+
+class Merger(NamedTuple):
+    """The time of peak luminosity, and the orbit's axis then, up to its sign."""
+
+    time: float
+    axis: np.ndarray
+
+
+def find_merger(emission: Emission) -> Merger:
+    """Average over the signal, weighted by the fourth power of the flux.
+
+    The highest point itself wanders by several masses from model to model, since the top is flat.
+    """
+    rows, momentum_products = _momentum_products(emission.modes)
+    stretch = emission.stretches[0]
+    news = stretch.news[rows]
+    flux = _power(news)
+    if not flux.any():
+        raise InputError(
+            "The waveform has no l = 2 modes, so its merger cannot be placed. Add [2, 2] to its "
+            "mode_array."
+        )
+    correlations = (news * _cubed(flux / flux.max())) @ news.conj().T
+    # Radiation with m = 2 and -2 about an axis n has <L_a L_b> = delta_ab + 3 n_a n_b.
+    axis = np.linalg.eigh((momentum_products @ correlations.T.ravel()).real)[1][:, -1]
+    # m^2 (m^2 - 1) keeps m = 2 and -2 about that axis, which every model has.
+    m_squared = (axis @ (axis @ momentum_products)).reshape(len(rows), len(rows))
+    flux = _power((m_squared @ m_squared - m_squared) @ news)
+    flux /= flux.max()
+    weights = flux * _cubed(flux)
+    centre = weights @ np.arange(len(weights)) / weights.sum()
+    return Merger(stretch.start + stretch.step * float(centre), axis)
+
+
+def _power(rows: np.ndarray) -> np.ndarray:
+    return (rows * rows.conj()).real.sum(axis=0)
+
+
+def _cubed(values: np.ndarray) -> np.ndarray:
+    return values * values * values
+
+
+@functools.cache
+def _momentum_products(modes: Modes) -> tuple[list[int], np.ndarray]:
+    """The rows with l = 2, and ``(L_a L_b + L_b L_a) / 2`` between them, flattened."""
+    m = np.arange(-2, 3)
+    raising = np.diag(np.sqrt(6 - m[:-1] * (m[:-1] + 1)), -1)
+    momentum = np.array([(raising + raising.T) / 2, (raising - raising.T) / 2j, np.diag(m)])
+    products = momentum[:, None] @ momentum
+    rows = [row for row, (ell, _) in enumerate(modes) if ell == 2]
+    held = np.array([modes[row][1] + 2 for row in rows], dtype=int)
+    products = (products + products.swapaxes(0, 1))[..., held[:, None], held] / 2
+    return rows, products.reshape(3, 3, len(held) ** 2)
