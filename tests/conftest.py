@@ -22,6 +22,13 @@ def real_data():
     return DATA
 
 
+@pytest.fixture(scope="session")
+def surrogate(real_data):
+    """Lets LAL find NRSur7dq2's data."""
+    folders = [os.environ.get("LAL_DATA_PATH"), str(real_data / "surrogate")]
+    os.environ["LAL_DATA_PATH"] = os.pathsep.join(filter(None, folders))
+
+
 @pytest.fixture
 def gw150914(real_data, tmp_path):
     """A writable copy of the GW150914 run."""

@@ -12,7 +12,7 @@ import lalsimulation
 import numpy as np
 import scipy.fft
 
-from ..core.errors import InputError
+from ..core.errors import InputError, WaveformFailure
 from .binary import Binary
 from .settings import WaveformSettings
 
@@ -30,6 +30,10 @@ _AUDIBLE = 1.15
 OVERLAP = 3.2
 
 
+class TooLong(InputError, WaveformFailure):
+    """A binary past the size limit. In an analysis it is a failed row like any other."""
+
+
 def inspiral_start(binary: Binary, settings: WaveformSettings) -> float:
     """The (2, 2) frequency before which the signal adds under 0.5% to the memory in band.
 
@@ -39,7 +43,7 @@ def inspiral_start(binary: Binary, settings: WaveformSettings) -> float:
     start = 1 / (0.46 / settings.lowest_resolved_frequency + 148 * binary.mass_seconds)
     chirp = lalsimulation.SimInspiralChirpTimeBound(start, *binary.masses, 0, 0)
     if chirp > _LONGEST_MASSES * binary.mass_seconds:
-        raise InputError(
+        raise TooLong(
             f"The binary with {binary} lasts {chirp:.0f} s from {start:.0f} Hz, over the limit of "
             f"{_LONGEST_MASSES:.0e} times its total mass. Its masses are too small."
         )

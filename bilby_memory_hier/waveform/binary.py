@@ -1,7 +1,7 @@
 """One sample's source parameters, in the form that LAL takes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import lal
@@ -46,9 +46,14 @@ class Binary:
         return cls(parameters, masses, tuple(spins), distance, inclination, parameters["phase"])
 
     @property
+    def total_mass(self) -> float:
+        """In solar masses."""
+        return sum(self.masses) / lal.MSUN_SI
+
+    @property
     def mass_seconds(self) -> float:
         """The total mass, as a time."""
-        return sum(self.masses) / lal.MSUN_SI * lal.MTSUN_SI
+        return self.total_mass * lal.MTSUN_SI
 
     @property
     def precesses(self) -> bool:
@@ -62,3 +67,27 @@ def probe_binary() -> Binary:
     """An ordinary binary without spin, for finding out a model's conventions."""
     parameters = dict(mass_1=48, mass_2=32, luminosity_distance=500, theta_jn=1.0, phase=0.4)
     return Binary.from_parameters(dict.fromkeys(PARAMETERS, 0.0) | parameters, 20.0)
+
+
+def ordinary_binaries(
+    total_mass: float, precessing: bool, reference_frequency: float
+) -> Iterator[Binary]:
+    """Three binaries within 20% of a total mass, far from any model's edges."""
+    for number, scale in enumerate((1.0, 1.19, 0.84)):
+        heavier = scale * total_mass * (0.6 + 0.02 * number)
+        yield Binary.from_parameters(
+            dict(
+                mass_1=heavier,
+                mass_2=scale * total_mass - heavier,
+                luminosity_distance=500,
+                a_1=0.5,
+                a_2=0.3,
+                tilt_1=1.0 + 0.2 * number if precessing else 0.0,
+                tilt_2=2.0 if precessing else math.pi,
+                phi_12=1.0 + number,
+                phi_jl=2.0 + number,
+                theta_jn=0.9 + 0.6 * number,
+                phase=0.4 + number,
+            ),
+            reference_frequency,
+        )

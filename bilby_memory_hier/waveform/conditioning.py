@@ -8,8 +8,8 @@ import lalsimulation
 import numpy as np
 
 from .binary import Binary
-from .emission import Series, transform
-from .settings import Polarizations, WaveformSettings
+from .emission import Series
+from .settings import WaveformSettings
 
 
 def time_step(settings: WaveformSettings) -> float:
@@ -19,11 +19,15 @@ def time_step(settings: WaveformSettings) -> float:
 
 
 def _frequency_at_radius(radius: float, binary: Binary) -> float:
-    return 1 / (radius**1.5 * math.pi * binary.mass_seconds)
+    return 1 / (radius**1.5 * math.pi * sum(binary.masses) * lal.MTSUN_SI / lal.MSUN_SI)
 
 
 class EarlyStart(NamedTuple):
-    """Where a model really starts, so that its taper is over before the band begins."""
+    """Where a model really starts, so that its taper is over before the band begins.
+
+    The arithmetic is in LAL's order. The last bit of the start frequency can move IMRPhenomTPHM's
+    precession at merger, and so its waveform by about 1%.
+    """
 
     frequency: float
     taper_time: float
@@ -38,16 +42,15 @@ class EarlyStart(NamedTuple):
         ending += lalsimulation.SimInspiralRingdownTimeBound(
             sum(binary.masses), lalsimulation.SimInspiralFinalBlackHoleSpinBound(*spins)
         )
-        taper_time = chirp / 10 + 3 / band_start
+        cycles = 3 / band_start
         frequency = lalsimulation.SimInspiralChirpStartFrequencyBound(
-            chirp + taper_time + ending, *binary.masses
+            1.1 * chirp + ending + cycles, *binary.masses
         )
-        return cls(frequency, taper_time, band_start)
+        return cls(frequency, 0.1 * chirp + cycles, band_start)
 
 
-def polarizations(
-    strain: Series, binary: Binary, settings: WaveformSettings, early: bool
-) -> Polarizations:
+def conditioned(strain: Series, binary: Binary, settings: WaveformSettings, early: bool) -> Series:
+    """The strain as bilby transforms it: tapered, filtered if it started ``early``, and cut."""
     plus, cross = (_lal_series(part, strain) for part in (strain.values.real, -strain.values.imag))
     if early:
         start = EarlyStart.of(binary, settings.start_frequency)
@@ -65,9 +68,7 @@ def polarizations(
     values = plus.data.data - 1j * cross.data.data
     # A signal longer than the data loses its beginning.
     cut = max(len(values) - round(settings.duration / strain.step), 0)
-    return transform(
-        [Series(values[cut:], strain.start + cut * strain.step, strain.step)], settings
-    )
+    return Series(values[cut:], strain.start + cut * strain.step, strain.step)
 
 
 def _lal_series(values: np.ndarray, strain: Series) -> lal.REAL8TimeSeries:

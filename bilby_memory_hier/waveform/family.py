@@ -1,6 +1,7 @@
 """What the memory needs from a family of waveform models, and the sign that a model shows."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,6 +24,10 @@ class Radiation:
     too_short: bool = False
 
 
+class FrameMismatch(WaveformFailure):
+    """One sample's modes do not add up to the likelihood's waveform."""
+
+
 class Family(ABC):
     """Models whose modes come from one interface, in one frame."""
 
@@ -38,12 +43,29 @@ class Family(ABC):
         """
         return {}
 
+    @classmethod
+    def data_file(cls, approximant: str) -> str | None:
+        """The name of the file that the model reads from a folder in ``LAL_DATA_PATH``, if any."""
+        return None
+
     def __init__(self, settings: WaveformSettings) -> None:
         self.settings = settings
 
     @abstractmethod
     def radiation(self, binary: Binary) -> Radiation:
-        """Raises WaveformFailure if the model fails, and InputError if the frame check does."""
+        """One sample's radiation, which depends on nothing that was asked before.
+
+        Raises
+        ------
+        WaveformFailure
+            If the model, or the frame check, fails for this sample.
+        InputError
+            If the frame check fails for ordinary binaries too.
+        """
+
+    @abstractmethod
+    def checked_radiation(self, binary: Binary) -> Radiation:
+        """The same, always compared with bilby's waveform. Any miss is a ``FrameMismatch``."""
 
     @property
     def code(self) -> int:
@@ -52,12 +74,39 @@ class Family(ABC):
 
     def require_same_frame(self, difference: float, binary: Binary, tolerance: float) -> None:
         if not difference <= tolerance:
-            raise InputError(
+            raise FrameMismatch(
                 f"The frame check failed for {self.settings.approximant}: its modes differ from "
                 f"the likelihood's waveform by {difference:.1%} ({tolerance:.1%} is allowed), "
-                "so the memory cannot be lined up with it. The model, or one of the waveform "
-                f"arguments {self.settings.options}, is not supported. The sample is {binary}."
+                f"so the memory cannot be lined up with it. The binary has {binary}."
             )
+
+    def passes_on_any(self, binaries: Iterable[Binary]) -> bool:
+        """Whether one of these passes the frame check. False if the model can evaluate none.
+
+        Raises
+        ------
+        InputError
+            If all that it can evaluate miss: the fault is then the model's, and not a sample's.
+        """
+        miss = None
+        for binary in binaries:
+            try:
+                self.checked_radiation(binary)
+            except FrameMismatch as error:
+                miss = miss or error
+            except WaveformFailure:
+                continue
+            else:
+                return True
+        if miss:
+            raise self.unsupported(miss) from miss
+        return False
+
+    def unsupported(self, miss: FrameMismatch) -> InputError:
+        return InputError(
+            f"{miss} The model, or one of the waveform arguments {self.settings.options}, "
+            "is not supported."
+        )
 
 
 def relative_difference(found: np.ndarray, expected: np.ndarray) -> float:
@@ -88,7 +137,9 @@ def measure_sign(family: Family) -> int | None:
         sampling_frequency=2048.0,
     )
     try:
-        radiation = type(family)(settings).radiation(probe_binary())
+        radiation = type(family)(settings).checked_radiation(probe_binary())
+    except FrameMismatch as miss:
+        raise family.unsupported(miss) from miss
     except WaveformFailure as error:
         raise InputError(
             f"{settings.approximant} fails on an ordinary binary ({error}). Check its waveform "

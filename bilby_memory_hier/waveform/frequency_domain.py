@@ -9,9 +9,9 @@ import scipy.fft
 from ..core.errors import WaveformFailure
 from ..core.radiation.harmonics import Modes
 from .bands import OVERLAP, RINGDOWN_MASSES, Band, Grid
-from .binary import Binary
+from .binary import Binary, ordinary_binaries
 from .emission import Emission, Stretch, View, rise
-from .family import Family, Radiation, relative_difference
+from .family import Family, FrameMismatch, Radiation, relative_difference
 from .settings import Polarizations
 
 # A harmonic is switched on, or off, between a frequency and this multiple of it.
@@ -19,6 +19,7 @@ _TAPER = 1.3
 # The largest relative difference allowed between the modes' dh/dt and the waveform's.
 _TOLERANCE = 0.02
 _COMPARED = 150  # frequencies, at most
+_ORDINARY_MASS = 65.0
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,14 @@ class FrequencyDomainFamily(Family):
         return None
 
     def radiation(self, binary: Binary) -> Radiation:
+        try:
+            return self.checked_radiation(binary)
+        except FrameMismatch:
+            frequency = self.settings.reference_frequency
+            self.passes_on_any(ordinary_binaries(_ORDINARY_MASS, binary.precesses, frequency))
+            raise
+
+    def checked_radiation(self, binary: Binary) -> Radiation:
         waveform = self.settings.polarizations(binary)
         grid = Grid.covering(binary, self.settings, self.separable)
         spectra, view, difference = self._observe(binary, grid, waveform)

@@ -116,6 +116,11 @@ class WaveformSettings:
         """The reference frequency, for which 0 means the start."""
         return self.reference_frequency or self.start_frequency
 
+    @property
+    def through_gwsignal(self) -> bool:
+        """Whether the run called its model through gwsignal, which takes none of LAL's options."""
+        return "gwsignal" in getattr(self.source, "__name__", "")
+
     def with_options(self, **options: Any) -> "WaveformSettings":
         return replace(self, options={**self.options, **options})
 
@@ -140,6 +145,8 @@ class WaveformSettings:
                 maximum_frequency=self.maximum_frequency,
                 **self.options,
             )
+        except InputError:
+            raise
         except (RuntimeError, ValueError) as error:
             raise WaveformFailure(f"{self.approximant} failed: {error}") from error
         if polarizations is None or not np.isfinite(polarizations["plus"]).all():
@@ -162,4 +169,11 @@ def gwsignal_source(frequencies: np.ndarray, **arguments: Any) -> Polarizations 
         sampling_frequency=2 * frequencies[-1],
         waveform_arguments=arguments,
     )
-    return generator.frequency_domain_strain(parameters)
+    try:
+        return generator.frequency_domain_strain(parameters)
+    except TypeError as error:
+        raise InputError(
+            f"gwsignal refuses the waveform arguments of {arguments['waveform_approximant']}: "
+            f"{error}. Leave that argument out, or use bilby's lal_binary_black_hole, which "
+            "passes LAL's options on."
+        ) from error

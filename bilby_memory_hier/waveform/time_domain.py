@@ -1,9 +1,12 @@
 """A time-domain model: one call gives both the waveform and the emission."""
 
 import math
+import zlib
 from abc import abstractmethod
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import lalsimulation
 import numpy as np
@@ -15,17 +18,22 @@ from ..core.errors import WaveformFailure
 from ..core.radiation.harmonics import Modes
 from . import conditioning
 from .bands import HIGHEST_MF, inspiral_start, latest_abrupt_start
-from .binary import Binary
-from .emission import Emission, Series, Stretch, View
-from .family import Family, Radiation, relative_difference
-from .settings import WaveformSettings
+from .binary import Binary, ordinary_binaries
+from .emission import Emission, Series, Stretch, View, transform
+from .family import Family, FrameMismatch, Radiation, relative_difference
+from .settings import Polarizations, WaveformSettings
 
-# bilby's waveform costs as much as all the rest, so one sample in this many is checked against it.
-_CHECK_EVERY = 100
 # The largest relative differences allowed: from bilby's waveform, and between two calls.
 _WAVEFORM_TOLERANCE = 0.001
 _ALIGNMENT_TOLERANCE = 0.05
 _ALIGNED_MASSES = 1000
+
+
+class Sampling(NamedTuple):
+    """A time step, and the (2, 2) frequency to start from."""
+
+    step: float
+    start: float
 
 
 @dataclass(frozen=True)
@@ -51,10 +59,12 @@ class ModeSeries:
 
 class TimeDomainFamily(Family):
     errors: tuple[type[Exception], ...] = (RuntimeError,)
+    # bilby's waveform costs as much as all the rest, so one sample in this many is checked.
+    check_every = 100
 
     def __init__(self, settings: WaveformSettings) -> None:
         super().__init__(settings)
-        self._calls = 0
+        self._passes_near: dict[tuple[int, bool], bool] = {}
 
     @abstractmethod
     def modes(self, binary: Binary, step: float, frequency: float) -> ModeSeries:
@@ -69,35 +79,92 @@ class TimeDomainFamily(Family):
         """The start to ask for, to get down to this frequency. None if the start is fixed."""
         return frequency
 
+    @property
+    def ends_at_zero(self) -> bool:
+        """Whether the run's waveform has t = 0 at its last sample, and not at the merger."""
+        return False
+
     def radiation(self, binary: Binary) -> Radiation:
+        """A sample's own values decide whether it is checked, so no order of rows can matter."""
+        radiation = self._radiation(binary)
+        fingerprint = zlib.crc32(np.array([*binary.parameters.values()]).tobytes())
+        if self._passes_for_its_kind(binary) and fingerprint % self.check_every:
+            return radiation
+        try:
+            self._compare(radiation.waveform, binary)
+        except FrameMismatch:
+            # Most of its neighbours go unchecked, so they must not share the fault.
+            self.passes_on_any(self._neighbours(binary))
+            raise
+        return radiation
+
+    def checked_radiation(self, binary: Binary) -> Radiation:
+        radiation = self._radiation(binary)
+        self._compare(radiation.waveform, binary)
+        return radiation
+
+    def _passes_for_its_kind(self, binary: Binary) -> bool:
+        """Check an ordinary binary, once for each half octave of total mass."""
+        rung, precesses = round(2 * math.log2(binary.total_mass)), binary.precesses
+        if (rung, precesses) not in self._passes_near:
+            self._passes_near[rung, precesses] = self.passes_on_any(
+                ordinary_binaries(2 ** (rung / 2), precesses, self.settings.reference_frequency)
+            )
+        return self._passes_near[rung, precesses]
+
+    def _neighbours(self, binary: Binary) -> Iterator[Binary]:
+        given = binary.parameters
+        for scale in (1.02, 0.98, 1.04):
+            moved = {name: scale * given[name] for name in ("mass_1", "mass_2", "phase")}
+            yield Binary.from_parameters(given | moved, self.settings.reference_frequency)
+
+    def _compare(self, waveform: Polarizations, binary: Binary) -> None:
+        # From a start of 0 Hz bilby keeps the 0 Hz bin too, which no detector sees.
+        found, expected = (
+            np.array([h["plus"], h["cross"]])[:, self.settings.band]
+            for h in (waveform, self.settings.polarizations(binary))
+        )
+        self.require_same_frame(relative_difference(found, expected), binary, _WAVEFORM_TOLERANCE)
+
+    def _radiation(self, binary: Binary) -> Radiation:
         view = View(binary.inclination, math.pi / 2 - binary.phase)
-        step = conditioning.time_step(self.settings)
         start = self.settings.start_frequency
         if self.starts_early:
             start = conditioning.EarlyStart.of(binary, start).frequency
-        series = self._modes(binary, step, start)
-        strain = series.seen(view)
-        waveform = conditioning.polarizations(strain, binary, self.settings, self.starts_early)
-        if self._calls % _CHECK_EVERY == 0:
-            found, expected = (
-                [*h.values()] for h in (waveform, self.settings.polarizations(binary))
-            )
-            difference = relative_difference(np.array(found), np.array(expected))
-            self.require_same_frame(difference, binary, _WAVEFORM_TOLERANCE)
-        self._calls += 1
-
         needed = inspiral_start(binary, self.settings)
         earlier = self.earlier_start(needed)
         late = earlier is not None and start > latest_abrupt_start(binary, self.settings)
-        halvings = max(math.ceil(math.log2(2 * HIGHEST_MF * step / binary.mass_seconds)), 0)
-        if halvings or late:
-            start = earlier if late and earlier is not None else start
-            second = self._modes(binary, step / 2**halvings, start)
-            series = self._aligned(second, series, binary)
-
+        step = conditioning.time_step(self.settings)
+        halvings = math.ceil(math.log2(2 * HIGHEST_MF * step / binary.mass_seconds))
+        strain, series = self.strain_and_modes(
+            binary,
+            view,
+            run=Sampling(step, start),
+            wanted=Sampling(step / 2**halvings, earlier if late and earlier is not None else start),
+        )
+        strain = conditioning.conditioned(strain, binary, self.settings, self.starts_early)
         chirp = lalsimulation.SimInspiralChirpTimeBound(needed, *binary.masses, 0, 0)
-        emission = Emission(series.modes, view, [_differentiated(series, chirp)], abrupt=True)
-        return Radiation(waveform, emission, too_short=earlier != needed and -series.start < chirp)
+        stretch = _differentiated(series, chirp)
+        if self.ends_at_zero:
+            end = strain.start + len(strain.values) * strain.step
+            strain = strain._replace(start=strain.start - end)
+            stretch = replace(stretch, start=stretch.start - end)
+        return Radiation(
+            transform([strain], self.settings),
+            Emission(series.modes, view, [stretch], abrupt=True),
+            too_short=earlier != needed and -series.start < chirp,
+        )
+
+    def strain_and_modes(
+        self, binary: Binary, view: View, run: Sampling, wanted: Sampling
+    ) -> tuple[Series, ModeSeries]:
+        """The strain as the run sampled it, and modes at least as long and fine as are wanted."""
+        series = self._modes(binary, *run)
+        strain = series.seen(view)
+        if wanted.step < run.step or wanted.start != run.start:
+            second = self._modes(binary, min(wanted.step, run.step), wanted.start)
+            series = self._aligned(second, series, binary)
+        return strain, series
 
     def _modes(self, binary: Binary, step: float, frequency: float) -> ModeSeries:
         try:

@@ -12,7 +12,7 @@ import pytest
 
 SPIN_TAYLOR = dict(PhenomXPrecVersion=320, PhenomXPFinalSpinMod=2)
 ALIGNED = {"IMRPhenomXHM", "IMRPhenomHM", "IMRPhenomTHM", "IMRPhenomXAS", "IMRPhenomD"}
-ALIGNED |= {"IMRPhenomT", "SEOBNRv5HM"}
+ALIGNED |= {"IMRPhenomT", "SEOBNRv5HM", "TEOBResumS"}
 
 needs_pyseobnr = pytest.mark.skipif(
     importlib.util.find_spec("pyseobnr") is None, reason="needs the eob extra"
@@ -103,9 +103,8 @@ def brute_force_memory(parameters, waveforms):
     sight = np.sin(iota) * outward + [0, 0, np.cos(iota)]
     first = np.cos(iota) * outward - [0, 0, np.sin(iota)]
     second = np.cross(sight, first)
-    taper = np.sin(
-        np.pi / 2 * np.clip(frequencies / arguments["minimum_frequency"] - 1, 0, 0.3) / 0.3
-    )
+    lowest = arguments["minimum_frequency"] or 1.0  # from 0 Hz, LAL has tapered the start
+    taper = np.sin(np.pi / 2 * np.clip(frequencies / lowest - 1, 0, 0.3) / 0.3)
 
     def flux(direction):
         inclination, phase = np.arccos(direction[2]), np.pi / 2 - np.arctan2(*direction[1::-1])

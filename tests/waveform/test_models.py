@@ -18,6 +18,7 @@ from tests.waveform import builders
 from tests.waveform.builders import binary, error, generator, needs_pyseobnr, whitened
 
 QUADRUPOLE_ONLY = ["IMRPhenomPv2", "IMRPhenomXP", "IMRPhenomXAS", "IMRPhenomD", "IMRPhenomT"]
+QUADRUPOLE_ONLY += ["TEOBResumS"]
 needs_surrogate = pytest.mark.skipif(
     not builders.HAS_SURROGATE, reason="NRSur7dq4_v1.0.h5 is not in LAL_DATA_PATH"
 )
@@ -32,8 +33,16 @@ MODELS = [
     pytest.param("SEOBNRv5PHM", {}, id="v5PHM", marks=needs_pyseobnr),
     pytest.param("SEOBNRv5HM", {}, id="v5HM", marks=needs_pyseobnr),
     pytest.param("NRSur7dq4", dict(minimum_frequency=0.0), id="NRSur7dq4", marks=needs_surrogate),
+    pytest.param("NRSur7dq2", dict(minimum_frequency=0.0), id="NRSur7dq2 from 0 Hz"),
+    pytest.param("NRSur7dq2", {}, id="NRSur7dq2 from 20 Hz"),
 ]
 every_model = pytest.mark.parametrize(("name", "arguments"), MODELS)
+
+
+@pytest.fixture(autouse=True)
+def data_file(request):
+    if "NRSur7dq2" in request.node.name:
+        request.getfixturevalue("surrogate")
 
 
 @every_model
@@ -44,8 +53,10 @@ def test_template_is_bilbys(name, arguments):
         memory.signal(parameters).oscillatory,
         waveforms.frequency_domain_strain(parameters),
     )
-    assert error(whitened(ours, 4), whitened(theirs, 4)) < 1e-5
-    record = memory.record(parameters)
+    # A surrogate that starts late is interpolated from its whole length.
+    interpolated = name == "NRSur7dq2" and not arguments
+    assert error(whitened(ours, 4), whitened(theirs, 4)) < (2e-4 if interpolated else 1e-5)
+    record = memory.model.record(parameters, 0.0)
     assert record["quadrupole_only"] == (name in QUADRUPOLE_ONLY) != record["sign_measured"]
 
 
@@ -58,12 +69,12 @@ def test_frame_against_an_integral_over_the_sphere(name, arguments):
         # Their antisymmetric part follows the reference phase, so that does more than move the
         # observer. test_phenom_x.py checks it against LAL's own modes.
         arguments = dict(PhenomXAntisymmetricWaveform=0)
-    start = dict(minimum_frequency=7.0) if name != "NRSur7dq4" else dict(minimum_frequency=17.0)
-    if name == "IMRPhenomTPHM":
-        arguments = start  # its precession at merger depends on where the samples fall
+    start = dict(minimum_frequency=0.0 if name.startswith("NRSur") else 7.0)
+    if name in ("IMRPhenomTPHM", "TEOBResumS"):
+        arguments = start  # the merger depends on where the samples fall
     memory = MemoryWaveform(generator(name, **arguments))
     expected = builders.brute_force_memory(parameters, generator(name, 16, **arguments | start))
-    found = memory.record(parameters)["sign"] * whitened(memory.signal(parameters).memory, 4)
+    found = memory.model.sign * whitened(memory.signal(parameters).memory, 4)
     assert error(found, whitened(expected, 16)) < 0.01
 
 
@@ -95,8 +106,12 @@ def test_edge_on_memory_has_the_sign_of_the_envelope(name, arguments):
 @pytest.mark.parametrize("total_mass", [15, 65, 140, 300])
 @every_model
 def test_converged_to_one_percent(name, arguments, total_mass, monkeypatch):
-    if name in ("SEOBNRv4PHM", "NRSur7dq4") and total_mass != 65:
+    if name == "SEOBNRv4PHM" and total_mass != 65:
         pytest.skip("the model's start is fixed; test_time_domain.py covers that error")
+    if name == "TEOBResumS" and total_mass == 300:
+        pytest.skip("the model's own merger moves with its start, and the memory with it by 1.4%")
+    if name.startswith("NRSur") and total_mass == 15:
+        pytest.skip("past the model's length; test_surrogate.py covers that")
     if name.startswith("SEOBNRv5"):
         arguments = dict(lmax_nyquist=1, reference_frequency=min(20, 2000 / total_mass))
     rng = np.random.default_rng(total_mass)
@@ -104,6 +119,8 @@ def test_converged_to_one_percent(name, arguments, total_mass, monkeypatch):
     if name == "IMRPhenomTPHM":
         # The model's own precession at merger moves with its time step.
         parameters.update(tilt_1=0.02, tilt_2=0.02)
+    if name.startswith("NRSur"):
+        parameters.update(mass_1=0.6 * total_mass, mass_2=0.4 * total_mass)
     duration = 16 if total_mass < 30 else 4
     waveforms = generator(name, duration, **arguments)
     found = memory_polarizations(parameters, waveforms)

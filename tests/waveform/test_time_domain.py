@@ -24,6 +24,7 @@ def calls(monkeypatch):
 @pytest.mark.parametrize(("total_mass", "rates"), [(65, [2048]), (25, [2048, 8192])])
 def test_a_second_call_only_where_the_rate_is_too_low(total_mass, rates, calls):
     memory = MemoryWaveform(generator(NAME))
+    memory.signal(binary(total_mass, approximant=NAME))
     calls.clear()
     memory.signal(binary(total_mass, approximant=NAME))
     assert calls == rates

@@ -8,6 +8,7 @@ from .lal_time_domain import LalTimeDomain
 from .phenom_x import PhenomX
 from .projection import projection_family
 from .seobnr_v5 import SeobnrV5
+from .surrogate import Surrogate
 
 ENTRY_POINTS = "bilby_memory_hier.families"
 
@@ -44,5 +45,5 @@ def family_of(approximant: str) -> type[Family]:
     return _FAMILY_OF[approximant]
 
 
-for _family in (PhenomX, Aligned, LalTimeDomain, SeobnrV5):
+for _family in (PhenomX, Aligned, LalTimeDomain, SeobnrV5, Surrogate):
     register_family(_family)

@@ -11,7 +11,7 @@ _L_MAX = 5
 
 
 class LalTimeDomain(TimeDomainFamily):
-    approximants = ("IMRPhenomTHM", "IMRPhenomTPHM", "SEOBNRv4P", "SEOBNRv4PHM", "NRSur7dq4")
+    approximants: tuple[str, ...] = ("IMRPhenomTHM", "IMRPhenomTPHM", "SEOBNRv4P", "SEOBNRv4PHM")
 
     def modes(self, binary: Binary, step: float, frequency: float) -> ModeSeries:
         head = lalsimulation.SimInspiralChooseTDModes(
@@ -30,16 +30,14 @@ class LalTimeDomain(TimeDomainFamily):
         )
 
     @property
-    def _fixed_length(self) -> bool:
-        """A surrogate: a start of 0 gives all of it, and a start below its own is an error."""
-        allowed = lalsimulation.SimInspiralGetAllowZeroMinFreqFromApproximant(self.code)
-        return bool(allowed == lalsimulation.SIM_INSPIRAL_ALLOW_ZERO_FMIN)
-
-    @property
     def starts_early(self) -> bool:
-        return not (self._spins_at_start or self._fixed_length)
+        """gwsignal lowers the start of every model."""
+        return self.settings.through_gwsignal or not self._spins_at_start
 
     def earlier_start(self, frequency: float) -> float | None:
-        if self._spins_at_start:
-            return None
-        return 0.0 if self._fixed_length else frequency
+        return None if self._spins_at_start else frequency
+
+    @property
+    def ends_at_zero(self) -> bool:
+        """gwsignal drops the epoch of LAL's transform, by which bilby puts the merger at t = 0."""
+        return self.settings.through_gwsignal

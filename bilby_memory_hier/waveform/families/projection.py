@@ -26,7 +26,7 @@ from .lal_time_domain import LalTimeDomain
 _Strain = Callable[[float, float], np.ndarray]
 
 _INSPIRAL_ONLY = re.compile("Taylor|Pade|Eccentric|EFPE|SpinDominated|PPN|BCV|FindChirp")
-_WITH_MATTER = re.compile(r"Tidal|NSBH|TEOB|SEOBNRv\dT")
+_WITH_MATTER = re.compile(r"Tidal|NSBH|TEOBResum_ROM|SEOBNRv\dT")
 
 
 def projection_family(approximant: str) -> type[Family]:
@@ -35,7 +35,10 @@ def projection_family(approximant: str) -> type[Family]:
     if _INSPIRAL_ONLY.search(approximant):
         raise InputError(f"{unsupported}: it has no merger, which makes most of the memory.")
     if _WITH_MATTER.search(approximant):
-        raise InputError(f"{unsupported}: memory is computed for binary black holes.")
+        raise InputError(
+            f"{unsupported}: its merger is that of a neutron star, even without tides, and "
+            "memory is computed for binary black holes."
+        )
     try:
         code = lalsimulation.GetApproximantFromString(approximant)
     except RuntimeError:
