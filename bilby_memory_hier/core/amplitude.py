@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import Array, namespace
+from .weights import weighted_quantile
 
 MEAN = "memory_amplitude_mean"
 STD = "memory_amplitude_std"
@@ -52,12 +53,17 @@ def amplitude_columns(
 ) -> dict[str, np.ndarray]:
     """mu, sigma and log w (Eqs. 13, 14 and 16), with ``constant`` added to log w."""
     precision = np.maximum(precision, _LEAST_PRECISION)
-    log_weight = score**2 / (2 * precision) - np.log(2 * math.pi * precision) / 2
-    return {MEAN: score / precision, STD: precision**-0.5, LOG_WEIGHT: log_weight + constant}
+    mean, std = score / precision, precision**-0.5
+    return {MEAN: mean, STD: std, LOG_WEIGHT: plain_log_weight(mean, std) + constant}
+
+
+def plain_log_weight(mean: Array, std: Array) -> Array:
+    """Eq. 16: ``log w = mu^2 / (2 sigma^2) - log(2 pi / sigma^2) / 2``."""
+    return (mean / std) ** 2 / 2 + namespace(std).log(std) - math.log(2 * math.pi) / 2
 
 
 def score_and_precision(mean: Array, std: Array) -> tuple[Array, Array]:
-    """``mu / sigma**2`` and ``1 / sigma**2``. A failed (NaN) row gives zeros, so F = 1."""
+    """``mu / sigma**2`` and ``1 / sigma**2``. A failed (NaN) row gives zeros."""
     xp = namespace(mean, std)
     failed = xp.isnan(mean) | xp.isnan(std)
     precision = xp.where(failed, 0.0, 1 / std**2)
@@ -75,6 +81,6 @@ def log_memory_factor(score: Array, precision: Array, mean: Array, width: Array)
     return (exponent / (1 + spread) - xp.log1p(spread)) / 2
 
 
-def memory_snr(precision: np.ndarray) -> float:
-    """An event's memory SNR: the median over its samples of 1 / sigma."""
-    return float(np.median(np.sqrt(precision)))
+def memory_snr(precision: np.ndarray, log_weight: np.ndarray | None = None) -> float:
+    """An event's memory SNR: the median of 1 / sigma over its samples, with their weights W."""
+    return weighted_quantile(np.sqrt(precision), 0.5, log_weight)

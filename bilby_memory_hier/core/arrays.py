@@ -16,3 +16,8 @@ def namespace(*values: Any) -> Any:
         if is_array_api_obj(value) and not isinstance(value, np.ndarray | np.generic)
     ]
     return array_namespace(*others) if others else array_namespace(np.empty(0))
+
+
+def as_array(column: Any) -> Array:
+    """A table's column as an array of its own library: NumPy's, for a Series or a list."""
+    return column if is_array_api_obj(column) else np.asarray(column)

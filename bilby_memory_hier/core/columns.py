@@ -6,13 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from .amplitude import COLUMNS, MAX_FAILED_FRACTION, MEAN, STD
+from .amplitude import COLUMNS, MAX_FAILED_FRACTION, MEAN
 from .errors import InputError
+from .weights import checked_log_weights
 
 # The population's variables, under gwpopulation's names. mass_1 is in the source frame.
 SOURCE_COLUMNS = ("mass_1", "mass_ratio", "redshift", "a_1", "a_2", "cos_tilt_1", "cos_tilt_2")
 
 PAPER = "paper"
+COMPLETED = "completed"
+# One heavy sample may fail by chance, so the limit on weight is looser than that on rows.
+_MAX_FAILED_WEIGHT = 5 * MAX_FAILED_FRACTION
 # log F holds the square of the SNR, so beyond this its rounding error nears 1e-4.
 _MAX_SNR = 1e6
 
@@ -48,39 +52,69 @@ def templates_in(columns: Iterable[str]) -> list[str]:
     return [PAPER if name == MEAN else name.removesuffix(f"_{MEAN}") for name in means]
 
 
-def checked_memory(table: Any, event: str) -> tuple[np.ndarray, np.ndarray]:
-    """mu and sigma from a DataFrame or a dict of arrays. Both are NaN where the waveform failed."""
+def memory_arrays(
+    table: Any, event: str, template: str = PAPER
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """A template's mu, sigma and log w, from a DataFrame or a dict of arrays.
+
+    All are NaN where the waveform failed. log w is None if the table lacks it.
+    """
     if not hasattr(table, "keys"):
         raise InputError(
             f"{event} is a {type(table).__name__}, not a table. "
             "Read files with load_posteriors, and take .posterior of a bilby result."
         )
-    for column in (MEAN, STD):
+    names = list(template_columns(template))
+    for column in names[:2]:
         if column not in table:
             raise InputError(f"{event} has no column {column}. Run bilby_memory_reweight on it.")
+    if names[2] not in table:
+        names.pop()
     try:
-        both = np.array([table[MEAN], table[STD]], dtype=float).reshape(2, -1)
+        values = np.array([table[name] for name in names], dtype=float).reshape(len(names), -1)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{event}: {MEAN} and {STD} must hold numbers, equally many.") from error
-    if not both.size:
+        raise InputError(f"{event}: {', '.join(names)} must hold numbers, equally many.") from error
+    if not values.size:
         raise InputError(f"{event} has no samples.")
-    failed = np.isnan(both).any(axis=0)
-    both[:, failed] = np.nan
-    mean, std = both
+    missing = np.isnan(values)
+    if missing[2:].all(axis=1).any() and not missing[0].all():
+        raise InputError(f"{event}: its column {names[2]} is empty. Reweight the event again.")
+    values[:, missing.any(axis=0)] = np.nan
+    mean, std = values[:2]
     for bad, rule in (
-        (np.isinf(both).any(axis=0) | (std <= 0), ". Both must be finite, and the second positive"),
+        (np.isinf(values).any(axis=0) | (std <= 0), ". All must be finite, and the std positive"),
         (
             np.maximum(1, np.abs(mean)) > _MAX_SNR * std,
             f", a memory SNR above the limit of {_MAX_SNR:g}. Check the columns' order and units",
         ),
     ):
         for row in np.flatnonzero(bad)[:1]:
-            raise InputError(
-                f"{event}: sample {row} has {MEAN} = {mean[row]:g} and {STD} = {std[row]:g}{rule}."
-            )
-    if failed.mean() > MAX_FAILED_FRACTION:
-        raise InputError(
-            f"{event}: the waveform failed (NaN) for {failed.sum()} of {len(failed)} samples, more "
-            f"than {MAX_FAILED_FRACTION:.0%}. Check the waveform model and its arguments."
-        )
+            cells = (f"{name} = {each[row]:g}" for name, each in zip(names, values, strict=True))
+            raise InputError(f"{event}: sample {row} has {' and '.join(cells)}{rule}.")
+    return mean, std, values[2] if len(names) == 3 else None
+
+
+def check_failures(failed: np.ndarray, log_weights: np.ndarray | None, where: str) -> None:
+    """Refuse an event that leaving out its failed rows could bias."""
+    weights = np.ones(len(failed)) if log_weights is None else np.exp(log_weights)
+    if len(weights) != len(failed):
+        raise InputError(f"{where} has {len(weights)} weights for {len(failed)} samples.")
+    counted = failed[weights > 0]
+    share = weights[failed].sum() / weights.sum()
+    if counted.mean() > MAX_FAILED_FRACTION:
+        amount = f"{counted.sum()} of {len(counted)} samples, more than {MAX_FAILED_FRACTION:.0%}"
+    elif share > _MAX_FAILED_WEIGHT:
+        amount = f"samples with {share:.0%} of the weight, more than {_MAX_FAILED_WEIGHT:.0%}"
+    else:
+        return
+    raise InputError(
+        f"{where}: the waveform failed (NaN) for {amount}. Check the waveform model and its "
+        "arguments."
+    )
+
+
+def checked_memory(table: Any, event: str, template: str = PAPER) -> tuple[np.ndarray, np.ndarray]:
+    """A template's mu and sigma, once few enough rows are known to have failed."""
+    mean, std, _ = memory_arrays(table, event, template)
+    check_failures(np.isnan(mean), checked_log_weights(table, event), event)
     return mean, std

@@ -1,16 +1,18 @@
 """What a fit takes from each event's table: its metadata, and the terms of its likelihood."""
 
+import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypedDict, cast
 
 import numpy as np
 
-from ..core.amplitude import score_and_precision
-from ..core.columns import checked_memory
+from ..core.columns import COMPLETED, template_columns, template_name, templates_in
 from ..core.errors import InputError
+from ..core.importance import log_mean_weight
 from ..core.quadrature.mixture import Mixture
+from ..core.terms import MemoryTerms, event_terms, usable_template
 from ..files.results.record import Record
 
 
@@ -25,6 +27,11 @@ class EventMetadata(TypedDict, total=False):
     failed: int
     proven: bool | None
     record: Record | None
+    # The templates whose columns are the event's own.
+    templates: list[str]
+    # False for a table or a file with no record: its sign and timing are of unknown convention.
+    convention_known: bool
+    weighted: bool
     sampling_prior: str
     prior_problem: str
 
@@ -48,20 +55,71 @@ def model_name(posterior: Any) -> str:
     return approximant or re.sub(r"^C\d\d:", "", label) or "unknown model"
 
 
-def event_samples(
-    posteriors: Sequence[Any], weights: Sequence[np.ndarray] | None = None
-) -> list[Mixture]:
-    """One term for each sample, with equal weights unless others are given."""
+def template_used(posterior: Any, template: Any = COMPLETED, where: str = "The table") -> str:
+    """The template that an event's fit really uses: the paper's, if it lacks ``completed``.
+
+    `load_posteriors` gives every frame the same columns, and lists its own in ``attrs``.
+    """
+    own = event_metadata(posterior).get("templates")
+    if own is not None and template_name(template) not in own:
+        fillers = set(templates_in(posterior)) - set(own)
+        borrowed = {column for name in fillers for column in template_columns(name)}
+        posterior = [column for column in posterior if column not in borrowed]
+    return usable_template(posterior, template, where)
+
+
+def template_note(posteriors: Sequence[Any], template: Any = COMPLETED) -> str | None:
+    """What to tell the user if some events fall back on the paper's columns."""
+    names = [event_name(posterior, index) for index, posterior in enumerate(posteriors)]
+    lacking = [
+        name
+        for name, posterior in zip(names, posteriors, strict=True)
+        if template_used(posterior, template, name) != template_name(template)
+    ]
+    if not lacking:
+        return None
+    return (
+        f"{len(lacking)} of {len(names)} events, such as {lacking[0]}, have no columns for the "
+        f"template {template_name(template)}, so their paper's columns are used as they are. "
+        "bilby_memory_reweight adds what a result file lacks."
+    )
+
+
+def catalog_terms(posteriors: Sequence[Any], template: Any = COMPLETED) -> Iterator[MemoryTerms]:
+    """`event_terms` of each event in turn, with one value for each of its rows."""
     if isinstance(posteriors, Mapping | str | os.PathLike) or hasattr(posteriors, "columns"):
         raise InputError("Give a list with one table for each event, as load_posteriors returns.")
     if len(posteriors) == 0:
         raise InputError("There are no events to fit.")
+    return (terms_of(each, template, event_name(each, i)) for i, each in enumerate(posteriors))
+
+
+def terms_of(posterior: Any, template: Any, name: str) -> MemoryTerms:
+    """`event_terms`, after the checks that need the table's ``attrs``."""
+    if event_metadata(posterior):
+        template_used(posterior, template, name)
+    return event_terms(posterior, template, name)
+
+
+def event_samples(
+    posteriors: Sequence[Any],
+    weights: Sequence[np.ndarray] | None = None,
+    *,
+    template: Any = COMPLETED,
+) -> list[Mixture]:
+    """Each event's likelihood, normalised to 1 at ``mu_memory = sigma_memory = 0``.
+
+    There is one term for each sample that has weight. ``weights``, one for each row, take the
+    place of the samples' own: they are a population's, which already hold W.
+    """
     events = []
-    for index, posterior in enumerate(posteriors):
-        score, precision = score_and_precision(
-            *checked_memory(posterior, event_name(posterior, index))
-        )
-        weight = np.ones(len(score)) if weights is None else np.asarray(weights[index], float)
-        log_weight = np.log(np.maximum(weight / weight.sum(), np.finfo(float).tiny))
-        events.append(Mixture(score, precision, log_weight))
+    for index, terms in enumerate(catalog_terms(posteriors, template)):
+        log_weight = terms.log_weight
+        if weights is not None:
+            with np.errstate(divide="ignore"):
+                log_weight = np.where(log_weight > -np.inf, np.log(weights[index]), -np.inf)
+        used = log_weight > -np.inf
+        log_weight = (log_weight + terms.log_excess)[used]
+        log_weight -= log_mean_weight(log_weight) + math.log(len(log_weight))
+        events.append(Mixture(terms.score[used], terms.precision[used], log_weight))
     return events

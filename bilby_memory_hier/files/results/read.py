@@ -50,12 +50,6 @@ class TableAnalysis(Analysis):
             else:
                 self._blank = []
         self.size = len(lines) - len(self._blank)
-        for name in {"weight", "weights"}.intersection(self.columns):
-            if self.read([name])[name].nunique() > 1:
-                raise InputError(
-                    f"{path} has a column {name} that varies, and the fits need samples of equal "
-                    "weight. Resample on it, or remove it if that was done."
-                )
 
     def is_called(self, wanted: str) -> bool:
         """A table holds one analysis and cannot say which, so every label leads to it."""

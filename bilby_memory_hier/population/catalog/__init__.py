@@ -12,10 +12,12 @@ import pandas as pd
 
 from ...core.amplitude import COLUMNS, MEAN, STD
 from ...core.errors import InputError
+from ...core.weights import OWN_LOG_WEIGHT
 from ...files.event_names import catalog_name, file_names
 from ...files.folders import Files, expand_files
 from ...files.results.labels import memory_columns, ranked_analyses
 from ...files.results.read import Analysis, open_event
+from ...files.results.weights import read_log_weights
 from ..event_samples import EventMetadata, event_metadata
 from ..sampling_priors.recorded import AssumedPriors, with_sampling_prior
 from .cuts import FalseAlarmRates, NameList
@@ -143,11 +145,11 @@ def load_catalog(
                 metadata["prior_problem"] = str(error)
                 if any("mass" in column for column in chosen.columns):
                     withheld.append(str(error))
-        catalog.posteriors.append(_frame(variables, memory, metadata))
+        catalog.posteriors.append(_frame(variables, memory, metadata, chosen))
         for other in others if alternatives else ():
             try:
                 memory = memory_columns(other)
-                frame = _frame({}, memory, _metadata(name, time, other, memory))
+                frame = _frame({}, memory, _metadata(name, time, other, memory), other)
                 catalog.alternatives.setdefault(name, []).append(frame)
             except InputError as error:
                 catalog.note(f"Left out of the comparison of waveform models: {error}")
@@ -182,10 +184,15 @@ def _metadata(
 
 
 def _frame(
-    variables: dict[str, np.ndarray], memory: pd.DataFrame, metadata: EventMetadata
+    variables: dict[str, np.ndarray],
+    memory: pd.DataFrame,
+    metadata: EventMetadata,
+    analysis: Analysis,
 ) -> pd.DataFrame:
     frame = pd.DataFrame(
         variables | {name: memory[name].to_numpy() for name in COLUMNS if name in memory}
     )
+    if (log_weights := read_log_weights(analysis)) is not None:
+        frame[OWN_LOG_WEIGHT] = log_weights
     event_metadata(frame).update(metadata)
     return frame
