@@ -43,12 +43,12 @@ def plain_log_likelihood(catalog, mu, sigma):
     """Eq. 23 as printed, a ratio of two Gaussians, on a (mu, sigma) mesh."""
     total = np.zeros((len(mu), len(sigma)))
     for event in catalog:
-        mean, std = event[MEAN].to_numpy(), event[STD].to_numpy()
+        mean, std = event[[MEAN, STD]].dropna().to_numpy().T
         for column, width in enumerate(sigma):
             variance = std**2 + width**2
             log_f = (mean / std) ** 2 - (mean - mu[:, None]) ** 2 / variance
             log_f = (log_f - np.log(variance / std**2)) / 2
-            total[:, column] += logsumexp(np.nan_to_num(log_f), axis=1) - np.log(len(mean))
+            total[:, column] += logsumexp(log_f, axis=1) - np.log(len(mean))
     return total
 
 

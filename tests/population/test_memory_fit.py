@@ -105,12 +105,10 @@ def test_no_narrow_mode_is_missed(seed):
         assert fit.cdf("mu_memory", between) == pytest.approx(expected, abs=1e-3)
 
 
-def test_a_failed_row_has_a_factor_of_one():
+def test_a_failed_row_is_left_out():
     catalog = simulated_catalog(6, 5, 1, samples=100, blur=0.3)
     failed = fit_memory(with_rows(catalog, np.nan, np.nan)).summary
-    face_on = fit_memory(with_rows(catalog, 0, 1e15)).summary
-    assert failed["mu_memory"] == pytest.approx(face_on["mu_memory"], abs=1e-9)
-    assert failed["mu_memory"] != pytest.approx(fit_memory(catalog).summary["mu_memory"], abs=1e-3)
+    assert failed["mu_memory"] == pytest.approx(fit_memory(catalog).summary["mu_memory"], abs=1e-9)
 
 
 def test_an_uninformative_catalog_returns_the_prior_and_says_so():

@@ -17,7 +17,7 @@ from ...core.joint.backends import to_host
 from ...core.joint.normalisation import MEMORY_NAMES
 from ...files.fit_summary import Diagnostics
 from ..bounds import DEFAULT_BOUNDS, MemoryBounds
-from ..event_samples import event_samples
+from ..event_samples import catalog_terms
 from ..likelihood import MemoryLikelihood, astrophysical_model, variable_names
 from ..models import paper_models
 from ..priors import WIDTH_SCALES, memory_priors, paper_priors
@@ -190,7 +190,7 @@ def _memory_scale(posteriors: Sequence[pd.DataFrame], inside: list[np.ndarray]) 
     The memory's bounds can be 1e15 times wider than its posterior. But a scale far below the
     posterior's width would split it into two peaks, one of each sign.
     """
-    events = zip(event_samples(posteriors), inside, strict=True)
+    events = zip(catalog_terms(posteriors), inside, strict=True)
     precision = sum(event.precision[mask].mean() for event, mask in events)
     return max(1.0, 2 / math.sqrt(precision + 1e-40))
 

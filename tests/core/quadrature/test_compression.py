@@ -20,6 +20,7 @@ def test_compressed_likelihood_equals_eq_23_even_far_in_the_tails(seed):
         blur=0.5,
     )
     if seed % 3 == 0:
+        event = event.iloc[:, :2].copy()
         event.iloc[0, :2] = 4e14, 1e15
         event.iloc[1] = np.nan
     mu, sigma_max = [((-100, 100), 100), ((3, 9), 2)][seed % 2]

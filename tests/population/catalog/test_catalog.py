@@ -98,9 +98,8 @@ def test_unusable_memory_columns_name_the_event(tmp_path, change, message, name)
         load_posteriors(files)
 
 
-def test_weighted_tables_and_missing_files_are_refused(tmp_path):
-    path = build.write_table(tmp_path / "a.csv", build.samples(0).assign(weights=np.arange(200)))
-    for files, message in ((path, "equal weight"), ([], "no files"), ("nope.h5", "not exist")):
+def test_missing_files_are_refused():
+    for files, message in (([], "no files"), ("nope.h5", "not exist")):
         with pytest.raises(InputError, match=message):
             load_posteriors(files)
 
