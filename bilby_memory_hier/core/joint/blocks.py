@@ -1,9 +1,11 @@
 """Groups of unequal size, such as events, laid out in equal blocks."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
+from array_api_compat import is_jax_array
 
 from ..arrays import Array, namespace
 from .densities import LOG_ZERO
@@ -18,11 +20,12 @@ class Layout:
     def __init__(self, sizes: Sequence[int] | np.ndarray) -> None:
         self.sizes = np.asarray(sizes)
         self.first_block = np.append(0, np.cumsum(-(-self.sizes // BLOCK)))
+        self.starts = self.first_block[:-1] * BLOCK
         self.n_blocks = int(self.first_block[-1])
 
     def slots(self, group: int) -> slice:
         """Where a group's values lie when the blocks run end to end."""
-        start = self.first_block[group] * BLOCK
+        start = self.starts[group]
         return slice(start, start + self.sizes[group])
 
 
@@ -32,12 +35,19 @@ class GroupSums:
     def __init__(self, layout: Layout, xp: Any) -> None:
         self._blocks = _Rows(xp, layout.first_block[:-1], np.diff(layout.first_block))
 
-    def log_moments(self, log_weights: Array) -> tuple[Array, Array]:
-        """``log sum w`` and ``log sum w^2`` of each group, from log weights in the slots."""
+    def log_moments(self, log_weights: Array, chances: Array | None = None) -> tuple[Array, Array]:
+        """``log sum w`` and ``log sum w^2`` of each group, from log weights in the slots.
+
+        In a random subset each weight has been divided by its chance, so a square needs one back.
+        """
         xp = namespace(log_weights)
         rows = xp.reshape(log_weights, (-1, BLOCK))
+        largest = _constant(xp.max(rows, axis=1))
+        weights = xp.exp(rows - largest[:, None])
+        squares = weights**2 if chances is None else weights**2 * xp.reshape(chances, rows.shape)
         first, second = (
-            _log_sum(xp, self._blocks.gather(_log_sum(xp, power * rows))) for power in (1, 2)
+            _log_sum(xp, self._blocks.gather(xp.log(xp.sum(terms, axis=1)) + power * largest))
+            for power, terms in ((1, weights), (2, squares))
         )
         return first, second
 
@@ -68,6 +78,11 @@ class _Rows:
         return xp.where(self._used, rows, LOG_ZERO)
 
 
+def _constant(shift: Array) -> Array:
+    """A shift cancels from a log sum, so JAX need not differentiate it."""
+    return import_module("jax").lax.stop_gradient(shift) if is_jax_array(shift) else shift
+
+
 def _log_sum(xp: Any, rows: Array) -> Array:
-    largest = xp.max(rows, axis=1, keepdims=True)
+    largest = _constant(xp.max(rows, axis=1, keepdims=True))
     return xp.log(xp.sum(xp.exp(rows - largest), axis=1)) + largest[:, 0]

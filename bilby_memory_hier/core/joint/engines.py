@@ -1,5 +1,6 @@
-"""The paper's joint likelihood, on the compiled CPU kernel or on any array library."""
+"""A joint likelihood's sums, on the compiled CPU kernel or on any array library."""
 
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -8,60 +9,76 @@ import numpy as np
 from ..amplitude import log_memory_factor
 from ..arrays import Array
 from . import estimate as equations
+from .backends import to_host
 from .blocks import GroupSums
 from .densities import Coefficients, Features, weight
-from .estimate import PENALTY_RAMP, Estimate, LogSums, Thresholds
-from .features import Prepared
+from .estimate import PENALTY_RAMP, Estimate, LogSums
+from .problem import Prepared, Problem
+
+# An empty array, since None would make Numba compile the kernel once more.
+_ALL_KEPT = np.empty((0, 0))
 
 
-class Problem(NamedTuple):
-    """``counts`` and ``generated`` include the samples outside the support, whose weight is 0."""
-
-    events: Prepared
-    counts: np.ndarray
-    injections: Prepared
-    generated: float
-    thresholds: Thresholds
+class _OnDevice(NamedTuple):
+    sums: GroupSums
+    features: Array
+    memory: Array | None
+    chances: Array | None
 
 
-def log_weights(
-    xp: Any, c: Coefficients, features: Array, memory: Array | None
-) -> tuple[Array, Array]:
-    """log w and log(w F) of each sample."""
-    x = Features._make(features[index, :] for index in range(features.shape[0]))
-    mantissa, exponent = weight(xp, c, x)
-    plain = xp.log(mantissa) + exponent
-    if memory is None:
-        return plain, plain
-    population = c.rest.memory_mean, c.rest.memory_width
-    return plain, plain + log_memory_factor(memory[0, :], memory[1, :], *population)
-
-
-class ArrayEngine:
-    """Whole-array operations: for a GPU, a CPU without Numba, and JAX to differentiate."""
+class ArraySums:
+    """The sums of any population's weights, as whole-array operations."""
 
     def __init__(self, problem: Problem, xp: Any) -> None:
         self.problem, self.xp = problem, xp
         self._counts = xp.asarray(problem.counts)
-        self._events, self._injections = (
-            (
+        self.events, self.injections = (
+            _OnDevice(
                 GroupSums(group.layout, xp),
-                xp.asarray(group.features),
-                None if group.memory is None else xp.asarray(group.memory),
+                *(
+                    None if rows is None else xp.asarray(rows)
+                    for rows in (group.features, group.memory, group.chances)
+                ),
             )
             for group in (problem.events, problem.injections)
         )
 
-    def _sums(self, c: Coefficients, sums: GroupSums, features: Array, memory: Array) -> LogSums:
-        plain, with_memory = log_weights(self.xp, c, features, memory)
-        moments = sums.log_moments(plain)
-        return LogSums(*moments, *(moments if memory is None else sums.log_moments(with_memory)))
+    def estimate(self, events: Array, injections: Array, memory: Sequence[Array]) -> Estimate:
+        """From log w in the slots, and the mean and width of the memory's population."""
+        xp, problem = self.xp, self.problem
+        found = self.injections.sums.log_moments(injections, self.injections.chances)
+        selection = equations.injection_estimate(xp, LogSums(*found, *found), problem.generated)
+        plain = with_memory = self.events.sums.log_moments(events, self.events.chances)
+        if self.events.memory is not None:
+            events = events + log_factors(self.events.memory, *memory)
+            with_memory = self.events.sums.log_moments(events, self.events.chances)
+        return equations.estimate(xp, LogSums(*plain, *with_memory), self._counts, *selection)
+
+
+def log_factors(memory: Array, mean: Array, width: Array) -> Array:
+    """log F plus the excess of the template's log w, from the ``MEMORY_ROWS``."""
+    return log_memory_factor(memory[0, :], memory[1, :], mean, width) + memory[2, :]
+
+
+class ArrayEngine:
+    """The paper's population for a GPU, a CPU without Numba, and JAX to differentiate."""
+
+    def __init__(self, problem: Problem, xp: Any) -> None:
+        self.problem, self.xp, self._sums = problem, xp, ArraySums(problem, xp)
+
+    def _log_weights(self, flat: Array, features: Array) -> Array:
+        x = Features._make(features[index, :] for index in range(features.shape[0]))
+        mantissa, exponent = weight(self.xp, Coefficients.from_flat(flat), x)
+        return self.xp.log(mantissa) + exponent
+
+    def log_weights(self, flat: Array, group: str) -> np.ndarray:
+        """log w in the slots of the "events" or the "injections", on the host."""
+        return np.asarray(to_host(self._log_weights(flat, getattr(self._sums, group).features)))
 
     def estimate(self, flat: Array) -> Estimate:
-        xp, c = self.xp, Coefficients.from_flat(flat)
-        found = self._sums(c, *self._injections)
-        selection = equations.injection_estimate(xp, found, self.problem.generated)
-        return equations.estimate(xp, self._sums(c, *self._events), self._counts, *selection)
+        sums, rest = self._sums, Coefficients.from_flat(flat).rest
+        logs = [self._log_weights(flat, each.features) for each in (sums.events, sums.injections)]
+        return sums.estimate(logs[0], logs[1], (rest.memory_mean, rest.memory_width))
 
     def value(self, flat: Array) -> Array:
         return equations.log_likelihood(self.xp, self.estimate(flat), self.problem.thresholds)
@@ -80,8 +97,7 @@ class CompiledEngine:
     @staticmethod
     def _pass(
         flat: np.ndarray,
-        features: np.ndarray,
-        memory: np.ndarray | None,
+        x: Prepared,
         first_block: np.ndarray,
         *,
         gradient: bool,
@@ -91,17 +107,26 @@ class CompiledEngine:
 
         sums = np.empty((4, len(first_block) - 1))
         means = np.empty((len(first_block) - 1, len(flat))) if gradient else None
-        sum_groups(flat, features, memory, first_block, sums, means, squared)
+        chances = _ALL_KEPT if x.chances is None else x.chances
+        sum_groups(flat, x.features, x.memory, chances, first_block, sums, means, squared)
         return LogSums._make(sums), means
 
     def _evaluate(self, flat: np.ndarray, gradient: bool) -> tuple[Estimate, Any, Any]:
         (events, event_means), (found, found_mean) = (
-            self._pass(flat, x.features, x.memory, x.layout.first_block, gradient=gradient)
+            self._pass(flat, x, x.layout.first_block, gradient=gradient)
             for x in (self.problem.events, self.problem.injections)
         )
         selection = equations.injection_estimate(np, found, self.problem.generated)
         parts = equations.estimate(np, events, self.problem.counts, *selection)
         return parts, event_means, found_mean
+
+    def log_weights(self, flat: Array, group: str) -> np.ndarray:
+        from .compiled.kernel import fill_log_weights
+
+        features = getattr(self.problem, group).features
+        logs = np.empty(features.shape[1])
+        fill_log_weights(np.array(flat, dtype=float), features, logs)
+        return logs
 
     def estimate(self, flat: Array) -> Estimate:
         return self._evaluate(np.array(flat, dtype=float), gradient=False)[0]
@@ -132,7 +157,7 @@ class CompiledEngine:
         self, flat: np.ndarray, samples: Prepared, group: int, mean: Any = None
     ) -> np.ndarray:
         """The gradient of ``log(sum(w)^2 / sum(w^2))`` for one group, without F."""
-        arguments = flat, samples.features, None, samples.layout.first_block[group : group + 2]
+        arguments = flat, samples._replace(memory=None), samples.layout.first_block[group:][:2]
         if mean is None:
             mean = self._pass(*arguments, gradient=True)[1]
         return 2 * (mean - self._pass(*arguments, gradient=True, squared=True)[1])[0]

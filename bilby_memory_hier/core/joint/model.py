@@ -2,19 +2,19 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from ..arrays import Array
 from ..errors import InputError
 from . import normalisation
 from .densities import Coefficients
-from .engines import ArrayEngine, CompiledEngine, Problem, log_weights
+from .engines import ArrayEngine, CompiledEngine
 from .estimate import Estimate
-from .normalisation import HYPERPARAMETERS, Parameters
+from .normalisation import HYPERPARAMETERS, MEMORY_NAMES, Parameters
+from .problem import Problem
 
 
 class JointModel:
@@ -31,7 +31,7 @@ class JointModel:
 
     def log_likelihood(self, parameters: Parameters) -> Array:
         """Eq. 24 with the penalties; -inf where the hyperparameters give no distribution."""
-        xp, p = _scalars(parameters)
+        xp, p = self._scalars(parameters)
         if xp is not normalisation.Floats:
             return self._traced_log_likelihood(p)
         if self._runs_on_jax:
@@ -44,7 +44,7 @@ class JointModel:
 
     def estimate(self, parameters: Parameters) -> Estimate:
         """Each event's likelihood and the selection, both for the normalised population."""
-        xp, p = _scalars(parameters)
+        xp, p = self._scalars(parameters)
         common = normalisation.log_common_factor(xp, p)
         if xp is normalisation.Floats:
             parts, common = self._engine.estimate(_flat(xp, p)), float(common)
@@ -55,17 +55,24 @@ class JointModel:
             log_selection=parts.log_selection + common,
         )
 
-    def mean_sample_weights(self, draws: Sequence[Parameters]) -> list[np.ndarray]:
-        """Each event's normalised weights w, without F, averaged over draws."""
-        events, means = self.problem.events, []
-        coefficients = [normalisation.coefficients(*_scalars(draw)) for draw in draws]
-        for event, inside in enumerate(events.inside):
-            features = events.features[:, events.layout.slots(event)]
-            mean = np.zeros(len(inside))
-            logs = (log_weights(np, c, features, None)[0] for c in coefficients)
-            mean[inside] = sum(map(softmax, logs)) / len(draws)
-            means.append(mean)
-        return means
+    def log_weights(self, parameters: Parameters, group: str) -> np.ndarray:
+        """log w, up to a constant, in the slots of the problem's "events" or "injections"."""
+        return self._engine.log_weights(_flat(*self._scalars(parameters)), group)
+
+    def on(self, problem: Problem) -> "JointModel":
+        """The same likelihood for other samples."""
+        return JointModel(problem, self._xp)
+
+    def _scalars(self, parameters: Parameters) -> tuple[Any, dict[str, Array]]:
+        if self.problem.events.memory is None:
+            parameters = {**parameters, **dict.fromkeys(MEMORY_NAMES, 0.0)}
+        if missing := ", ".join(name for name in HYPERPARAMETERS if name not in parameters):
+            raise InputError(f"The joint likelihood needs the hyperparameters {missing}.")
+        return normalisation.scalars({name: parameters[name] for name in HYPERPARAMETERS})
+
+    @property
+    def _xp(self) -> Any:
+        return None if isinstance(self._engine, CompiledEngine) else self._engine.xp
 
     @functools.cached_property
     def _jax_engine(self) -> Any:
@@ -94,13 +101,6 @@ class JointModel:
             return jnp.where(possible, value, -jnp.inf)
 
         return jax.jit(log_likelihood)
-
-
-def _scalars(parameters: Parameters) -> tuple[Any, dict[str, Array]]:
-    missing = [name for name in HYPERPARAMETERS if name not in parameters]
-    if missing:
-        raise InputError(f"The joint likelihood needs the hyperparameters {', '.join(missing)}.")
-    return normalisation.scalars({name: parameters[name] for name in HYPERPARAMETERS})
 
 
 def _flat(xp: Any, p: Parameters) -> list[Array]:

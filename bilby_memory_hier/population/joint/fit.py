@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from gwpopulation.vt import ResamplingVT
 
+from ...core.columns import COMPLETED
 from ...core.errors import InputError
 from ...core.joint.backends import to_host
 from ...core.joint.normalisation import MEMORY_NAMES
@@ -80,6 +81,7 @@ def fit_joint(
     models: Any = None,
     priors: Mapping[str, Any] | None = None,
     bounds: MemoryBounds = DEFAULT_BOUNDS,
+    template: Any = COMPLETED,
     seed: int = 0,
     fixed: Mapping[str, float] | None = None,
     **options: Any,
@@ -96,6 +98,8 @@ def fit_joint(
         A bilby prior, or a number, for each hyperparameter of the models. By default Table 1.
     bounds
         The flat priors of ``mu_memory`` and ``sigma_memory``.
+    template
+        The template whose columns are fitted, or its name.
     seed
         Of the sampler.
     fixed
@@ -115,7 +119,9 @@ def fit_joint(
 
     def build() -> MemoryLikelihood:
         if models is None:
-            return joint_likelihood(posteriors, injections, backend=settings.backend, **limits)
+            return joint_likelihood(
+                posteriors, injections, backend=settings.backend, template=template, **limits
+            )
         inputs.check_weights(posteriors, injections)
         # Some models remember the data that they saw, so each set of data gets its own copy.
         found = ResamplingVT(copy.deepcopy(model), dict(injections))
@@ -139,7 +145,7 @@ def fit_joint(
     for name, share in zip(likelihood.names, outside, strict=True):
         if share > _LARGEST_SHARE_OUTSIDE:
             raise InputError(inputs.outside_support(name, share, likelihood.support))
-    scales = WIDTH_SCALES | dict.fromkeys(MEMORY_NAMES, _memory_scale(posteriors, inside))
+    scales = WIDTH_SCALES | dict.fromkeys(MEMORY_NAMES, _memory_scale(posteriors, template, inside))
     space = Hyperspace(priors, fixed or {}, scales)
 
     if settings.sampler == "numpyro":
@@ -184,13 +190,15 @@ def _checked_priors(priors: Mapping[str, Any], model: Any, bounds: MemoryBounds)
     return {**priors, **memory}
 
 
-def _memory_scale(posteriors: Sequence[pd.DataFrame], inside: list[np.ndarray]) -> float:
+def _memory_scale(
+    posteriors: Sequence[pd.DataFrame], template: Any, inside: list[np.ndarray]
+) -> float:
     """Twice the least error that the catalog could have on ``mu_memory``, and at least 1.
 
     The memory's bounds can be 1e15 times wider than its posterior. But a scale far below the
     posterior's width would split it into two peaks, one of each sign.
     """
-    events = zip(catalog_terms(posteriors), inside, strict=True)
+    events = zip(catalog_terms(posteriors, template), inside, strict=True)
     precision = sum(event.precision[mask].mean() for event, mask in events)
     return max(1.0, 2 / math.sqrt(precision + 1e-40))
 

@@ -1,19 +1,19 @@
 """Posteriors and injections in gwpopulation's forms, checked and made ready for the likelihood."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ...core import amplitude
-from ...core.columns import SOURCE_COLUMNS, checked_memory
+from ...core.columns import COMPLETED, SOURCE_COLUMNS
 from ...core.errors import InputError
 from ...core.joint.backends import to_host
-from ...core.joint.engines import Problem
 from ...core.joint.estimate import Thresholds
-from ...core.joint.features import SUPPORT, Prepared, in_support
-from ..event_samples import event_metadata, event_name
+from ...core.joint.features import SUPPORT, in_support, paper_features
+from ...core.joint.problem import MEMORY_ROWS, Columns, Prepared, Problem, prepare
+from ..event_samples import catalog_terms, event_metadata, event_name
 
 # A DataFrame, or a dict of arrays.
 Table = Any
@@ -89,16 +89,6 @@ def thresholds(n_events: int, event: float | None, selection: float | None) -> T
     return chosen
 
 
-def _inside(table: Table, where: str) -> np.ndarray:
-    columns = read_columns(table, SOURCE_COLUMNS, where)
-    for name, values in columns.items():
-        _refuse(~np.isfinite(values), values, name, where, "a finite number")
-    inside = in_support(columns)
-    if not inside.any():
-        raise InputError(outside_support(where, 1.0, SUPPORT))
-    return inside
-
-
 def outside_support(where: str, share: float, support: str) -> str:
     return (
         f"{where}: {share:.0%} of the samples lie outside the population model's support "
@@ -106,16 +96,58 @@ def outside_support(where: str, share: float, support: str) -> str:
     )
 
 
-def _samples(table: Table, where: str, inside: np.ndarray) -> dict[str, np.ndarray]:
+def _inside(
+    table: Table, where: str, variables: Sequence[str] | None, counted: np.ndarray | bool = True
+) -> np.ndarray:
+    """The rows to sum over: those that count and, for the paper's population, lie within it."""
+    columns = read_columns(table, variables or SOURCE_COLUMNS, where)
+    for name, values in columns.items():
+        _refuse(~np.isfinite(values) & counted, values, name, where, "a finite number")
+    inside = counted & (np.ones(len(values), bool) if variables else in_support(columns))
+    if not inside.any():
+        raise InputError(outside_support(where, 1.0, SUPPORT))
+    return inside
+
+
+def _samples(
+    table: Table, where: str, variables: Sequence[str] | None, inside: np.ndarray
+) -> dict[str, np.ndarray]:
     prior = "ln_prior" if "ln_prior" in table else "prior"
-    columns = read_columns(table, [*SOURCE_COLUMNS, prior], where)
+    columns = read_columns(table, [*(variables or SOURCE_COLUMNS), prior], where)
     del columns[prior]
-    return columns | {"ln_prior": log_prior(table, where, inside)}
+    return columns | {"log_fixed": -log_prior(table, where, inside)}
 
 
-def _memory(posterior: Table, where: str) -> dict[str, np.ndarray]:
-    score, precision = amplitude.score_and_precision(*checked_memory(posterior, where))
-    return {"score": score, "precision": precision}
+def _features_of(variables: Sequence[str] | None) -> Callable[[Columns], Sequence[np.ndarray]]:
+    if variables is None:
+        return paper_features
+    return lambda samples: [samples[name] for name in ("log_fixed", *variables)]
+
+
+def prepared_events(
+    posteriors: Sequence[Table], template: Any, variables: Sequence[str] | None = None
+) -> tuple[Prepared, np.ndarray]:
+    """The events' samples, and how many of each have a weight W above zero.
+
+    ``variables`` are the columns that the population reads, or None for the paper's kernels.
+    """
+    names, terms = event_names(posteriors), list(catalog_terms(posteriors, template))
+    counted = [each.log_weight > -np.inf for each in terms]
+    inside = [
+        _inside(table, name, variables, mask)
+        for table, name, mask in zip(posteriors, names, counted, strict=True)
+    ]
+
+    def events() -> Iterator[Columns]:
+        for index, table in enumerate(posteriors):
+            samples, own = _samples(table, names[index], variables, inside[index]), terms.pop(0)
+            # W then has mean 1 over the rows that count, as if the others were not there.
+            with np.errstate(invalid="ignore"):
+                samples["log_fixed"] += own.log_weight + math.log(counted[index].mean())
+            yield samples | {name: getattr(own, name) for name in MEMORY_ROWS}
+
+    counts = np.array([mask.sum() for mask in counted], dtype=float)
+    return prepare(events(), inside, _features_of(variables)), counts
 
 
 def _generated(injections: Mapping[str, Any], found: int) -> float:
@@ -135,20 +167,16 @@ def joint_problem(
     injections: Mapping[str, Any],
     event_threshold: float | None = None,
     selection_threshold: float | None = None,
+    *,
+    template: Any = COMPLETED,
+    variables: Sequence[str] | None = None,
 ) -> Problem:
-    names = event_names(posteriors)
-    limits = thresholds(len(names), event_threshold, selection_threshold)
-    inside = [_inside(table, name) for table, name in zip(posteriors, names, strict=True)]
-    found = _inside(injections, "The injections")
-    generated = _generated(injections, len(found))
-    events = (
-        _samples(table, name, mask) | _memory(table, name)
-        for table, name, mask in zip(posteriors, names, inside, strict=True)
-    )
+    """All that the likelihood sums over. See ``prepared_events`` for ``variables``."""
+    limits = thresholds(len(event_names(posteriors)), event_threshold, selection_threshold)
+    events, counts = prepared_events(posteriors, template, variables)
+    inside = _inside(injections, "The injections", variables)
+    found = _samples(injections, "The injections", variables, inside)
+    generated = _generated(injections, len(inside))
     return Problem(
-        Prepared(events, inside, with_memory=True),
-        np.array([len(mask) for mask in inside], dtype=float),
-        Prepared([_samples(injections, "The injections", found)], [found], with_memory=False),
-        generated,
-        limits,
+        events, counts, prepare([found], [inside], _features_of(variables)), generated, limits
     )

@@ -11,6 +11,7 @@ import pandas as pd
 from gwpopulation.vt import ResamplingVT
 
 from ...core.arrays import Array, namespace
+from ...core.columns import COMPLETED
 from ...core.errors import InputError
 from ...core.joint import estimate as equations
 from ...core.joint.backends import array_library, jax_has_gpu, use_double_precision
@@ -33,8 +34,11 @@ class JointLikelihood(MemoryLikelihood):
         posteriors: Sequence[pd.DataFrame],
         injections: Mapping[str, Any],
         backend: str | None = None,
+        *,
+        template: Any = COMPLETED,
         **options: Any,
     ) -> None:
+        self.template = template
         self._injections, self._has_own_selection = injections, "selection_function" in options
         self._backend = backend or gwpopulation.backend.__backend__ or "numpy"
         # Those who chose JAX for gwpopulation want its gradients, which the kernel gives sooner.
@@ -47,7 +51,9 @@ class JointLikelihood(MemoryLikelihood):
             raise InputError("joint_likelihood takes its selection function from the injections.")
         xp = array_library(self._backend)
         use_double_precision()
-        problem = joint_problem(self.posteriors, self._injections, *self.thresholds)
+        problem = joint_problem(
+            self.posteriors, self._injections, *self.thresholds, template=self.template
+        )
         self.model = JointModel(problem, xp)
 
     @functools.cached_property
@@ -68,7 +74,11 @@ class JointLikelihood(MemoryLikelihood):
         return self.model.log_likelihood(self._converted(parameters))
 
     def population_weights(self, draws: Sequence[Parameters]) -> list[np.ndarray]:
-        return self.model.mean_sample_weights(list(map(self._converted, draws)))
+        events = self.model.problem.events
+        total = np.zeros(events.features.shape[1])
+        for draw in draws:
+            total += events.shares(self.model.log_weights(self._converted(draw), "events"))[0]
+        return events.by_group(total / len(draws), 0.0)
 
     def in_support(self, draws: Sequence[Parameters]) -> list[np.ndarray]:
         return list(self.model.problem.events.inside)

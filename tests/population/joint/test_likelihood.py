@@ -157,7 +157,7 @@ def test_double_precision_on_the_jax_backend_whatever_the_default(inputs):
         (lambda frame: frame.assign(**{STD: -1.0}), "sample 0 has"),
         (lambda frame: frame.drop(columns="prior"), "has no column prior"),
         (lambda frame: frame.drop(columns=MEAN), "has no column.*bilby_memory_reweight"),
-        (lambda frame: frame[:0], "there are no samples"),
+        (lambda frame: frame[:0], "has no samples"),
     ],
 )
 def test_a_bad_event_is_named(inputs, damage, message):

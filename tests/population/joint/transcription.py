@@ -56,9 +56,11 @@ def log_population(x, p):
 
 
 def log_memory(x, p):
-    """Eq. 23's Gaussian, over its value with no memory."""
+    """Eq. 23's Gaussian, times w if that is given, and else over its value with no memory."""
     mean, std = (x[name] for name in MEMORY)
     spread = jnp.sqrt(std**2 + p["sigma_memory"] ** 2)
+    if "log_w" in x:
+        return x["log_w"] + norm.logpdf(mean, p["mu_memory"], spread)
     return norm.logpdf(mean, p["mu_memory"], spread) - norm.logpdf(mean, 0.0, std)
 
 
@@ -68,7 +70,7 @@ def log_penalty(effective, threshold):
 
 def parts(p, data):
     events, found, generated = data
-    log_w = log_population(events, p) - jnp.log(events["prior"])
+    log_w = log_population(events, p) - jnp.log(events["prior"]) + events.get("log_own", 0)
     log_found = log_population(found, p) - jnp.log(found["prior"])
     log_total = logsumexp(log_found)
     squares = jnp.exp(logsumexp(2 * log_found) - 2 * log_total)

@@ -21,7 +21,7 @@ from ..blocks import BLOCK
 from ..densities import Coefficients, Features, Mass, Rest, Tilts, weight
 from ..gradients import Gradient, memory_gradient, population_gradient
 from . import lanes, simd
-from .lanes import WIDTH, accumulate, as_tuple, full, load, zeros
+from .lanes import WIDTH, accumulate, as_tuple, full, load, total, zeros
 from .simd import inline
 
 to_fixed_tuple: Any = unsafe.to_fixed_tuple
@@ -53,7 +53,8 @@ def _sample(x: np.ndarray, i: int) -> Features:
 def _log_factor(c: Rest, memory: np.ndarray | None, i: int) -> Any:
     if memory is None:
         return full(0.0)
-    return log_memory_factor(load(memory, 0, i), load(memory, 1, i), c.memory_mean, c.memory_width)
+    score, precision, excess = load(memory, 0, i), load(memory, 1, i), load(memory, 2, i)
+    return log_memory_factor(score, precision, c.memory_mean, c.memory_width) + excess
 
 
 @inline
@@ -61,11 +62,6 @@ def _memory_gradient(c: Rest, memory: np.ndarray | None, i: int) -> Gradient:
     if memory is None:
         return full(0.0), full(0.0)
     return memory_gradient(load(memory, 0, i), load(memory, 1, i), c.memory_mean, c.memory_width)
-
-
-@register_jitable
-def _total(values: Any) -> float:
-    return sum(as_tuple(values))
 
 
 @register_jitable
@@ -82,7 +78,7 @@ def _unpack(flat: np.ndarray) -> Coefficients:
     )
 
 
-def _compile(source_digest: str) -> Callable[..., None]:
+def _compile(source_digest: str) -> list[Callable[..., None]]:
     """Numba keys its disk cache on this file and on closures, so the digest covers the others."""
 
     @njit(nogil=True, error_model="numpy")
@@ -90,12 +86,16 @@ def _compile(source_digest: str) -> Callable[..., None]:
         flat: np.ndarray,
         features: np.ndarray,
         memory: np.ndarray | None,
+        chances: np.ndarray,
         first_block: np.ndarray,
         log_sums: np.ndarray,
         means: np.ndarray | None,
         squared: bool,
     ) -> None:
-        """Fill each group's ``LogSums``, and the mean of its gradients under w F or (w F)^2."""
+        """Fill each group's ``LogSums``, and the mean of its gradients under w F or (w F)^2.
+
+        ``chances`` is empty unless the samples are a random subset.
+        """
         len(source_digest)
         c = _unpack(flat)
         for group in range(len(first_block) - 1):
@@ -112,32 +112,43 @@ def _compile(source_digest: str) -> Callable[..., None]:
                     mantissa, exponent = weight(simd, c, x)
                     plain_top = simd.maximum(plain_top, exponent)
                     w = mantissa * simd.exp(exponent - plain_shift)
-                    plain = accumulate(plain, w, (1.0, w))
+                    chance = load(chances, 0, i) if len(chances) else full(1.0)
+                    plain = accumulate(plain, w, (1.0, w * chance))
                     if memory is not None:
                         exponent = exponent + _log_factor(c.rest, memory, i)
                         w = mantissa * simd.exp(exponent - memory_shift)
                     memory_top = simd.maximum(memory_top, exponent)
-                    with_memory = accumulate(with_memory, w, (1.0, w))
+                    with_memory = accumulate(with_memory, w, (1.0, w * chance))
                     if means is not None:
                         terms = population_gradient(simd, c, x) + _memory_gradient(
                             c.rest, memory, i
                         )
-                        slopes = accumulate(slopes, w * w if squared else w, terms)
+                        slopes = accumulate(slopes, w * w * chance if squared else w, terms)
                 rise = simd.maximum(plain_top - plain_shift, memory_top - memory_shift)
                 if _largest(rise) < _HEADROOM:
                     break
             for k in range(2):
-                log_sums[k, group] = math.log(_total(plain[k])) + (k + 1) * plain_shift
-                log_sums[k + 2, group] = math.log(_total(with_memory[k])) + (k + 1) * memory_shift
+                log_sums[k, group] = math.log(total(plain[k])) + (k + 1) * plain_shift
+                log_sums[k + 2, group] = math.log(total(with_memory[k])) + (k + 1) * memory_shift
             if means is not None:
-                total = _total(with_memory[1] if squared else with_memory[0])
+                scale = 1 / total(with_memory[1] if squared else with_memory[0])
                 for index in range(len(_ALL)):
-                    means[group, index] = _total(slopes[index]) / total
+                    means[group, index] = total(slopes[index]) * scale
+
+    @njit(nogil=True, error_model="numpy")
+    def fill_log_weights(flat: np.ndarray, features: np.ndarray, logs: np.ndarray) -> None:
+        len(source_digest)
+        c = _unpack(flat)
+        for i in range(0, len(logs), WIDTH):
+            mantissa, exponent = weight(simd, c, _sample(features, i))
+            for lane, value in enumerate(as_tuple(simd.log1p(mantissa - 1) + exponent)):
+                logs[i + lane] = value
 
     # With nowhere to write, as in a read-only container, it is compiled in every run.
     with contextlib.suppress(RuntimeError):
         sum_groups.enable_caching()
-    return sum_groups
+        fill_log_weights.enable_caching()
+    return [sum_groups, fill_log_weights]
 
 
 def _digest(*modules: Any) -> str:
@@ -145,4 +156,6 @@ def _digest(*modules: Any) -> str:
     return hashlib.sha256(sources).hexdigest()
 
 
-sum_groups = _compile(_digest(amplitude, blocks, densities, gradients, lanes, simd))
+sum_groups, fill_log_weights = _compile(
+    _digest(amplitude, blocks, densities, gradients, lanes, simd)
+)

@@ -118,6 +118,19 @@ def as_tuple(context: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def total(context: Any, lanes: Any) -> Any:
+    """The sum of the lanes, in the order that is quickest."""
+
+    def emit(c: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _FLOATS])
+        name = f"llvm.vector.reduce.fadd.v{WIDTH}f64"
+        reduce = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(reduce, [ir.DoubleType()(0.0), values[0]], fastmath=["reassoc"])
+
+    return types.float64(floats), emit
+
+
+@intrinsic
 def accumulate(context: Any, totals: Any, factor: Any, terms: Any) -> Any:
     """``totals + factor * terms``, item by item of two tuples. A term of None adds nothing."""
 

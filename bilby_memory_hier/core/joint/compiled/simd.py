@@ -82,7 +82,7 @@ def exp(x: Any) -> Any:
 
 @inline
 def log1p(x: Any) -> Any:
-    """``log(2^n m) = n ln 2 + 2 atanh((m - 1) / (m + 1))`` for x >= 0, to an absolute error."""
+    """``log(2^n m) = n ln 2 + 2 atanh((m - 1) / (m + 1))`` for x > -1, to an absolute error."""
     n = _biased_exponent((1 + x) * math.sqrt(2), _ROUNDER) - (_ROUNDER + 1023)
     m = _times_power_of_two(1 + x, _ROUNDER - n)
     t = (m - 1) / (m + 1)
