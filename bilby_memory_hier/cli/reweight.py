@@ -15,28 +15,32 @@ from ..files.folders import RESULT_SUFFIXES, expand_files
 from .command import command, non_negative_int, positive_int
 
 _LIST_OPTIONS = (
-    *("label", "strain", "channel", "psd", "calibration"),
+    *("label", "template", "strain", "channel", "psd", "calibration"),
     *("minimum_frequency", "maximum_frequency"),
 )
+_SAMPLES_PER_JOB = 2000
 _DETECTOR_VALUE = re.compile(r"([A-Za-z]+\d?)[=:](.+)", re.DOTALL)
 
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="bilby_memory_reweight", description=__doc__)
     parser.add_argument("files", nargs="*", metavar="FILE", help="result files, or folders of them")
+    many: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
 
     add = parser.add_argument_group("what to write (by default, in place)").add_argument
     add("--output", metavar="FILE", help="write a copy of the one file given")
     add("--outdir", metavar="DIR", help="write a copy of each file into this folder")
-    add("--label", action="extend", nargs="+", default=[], help="only these PESummary labels")
+    add("--label", **many, help="only these PESummary labels")
+    add("--best-label", action="store_true", help="only the first label that can be proven")
+    add("--slim", action="store_true", help="keep only the reweighted labels, in a copy")
+    add("--template", **many, metavar="NAME", help="templates besides paper and completed")
     add("--max-samples", type=positive_int, metavar="N", help="keep N random samples, in a copy")
     add("--seed", type=non_negative_int, default=0, help="seed for --max-samples (default 0)")
     add("--overwrite", action="store_true", help="replace memory columns that are there already")
     add("--allow-unproven", action="store_true", help="go on without a proof of the rebuild")
 
     add = parser.add_argument_group("the data, where the result cannot find them").add_argument
-    many: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
-    add("--strain", **many, metavar="IFO=PATH", help="GWOSC HDF5 or GWF files, or their folder")
+    add("--strain", **many, metavar="IFO=PATH", help="GWOSC or GWF files, or their folder")
     add("--channel", **many, metavar="IFO=NAME", help="the channel to read from GWF files")
     add("--psd", **many, metavar="IFO=PATH", help="text files of frequency and PSD")
     add("--calibration", **many, metavar="IFO=PATH", help="response curves for recalib_index")
@@ -52,7 +56,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--npool", type=positive_int, default=1, metavar="N", help="processes (default 1)")
     add("--no-progress", action="store_true", help="show no progress bar")
     add("--condor", type=Path, metavar="DIR", help="write an HTCondor DAG there, and stop")
-    add("--samples-per-job", type=positive_int, default=2000, metavar="N", help="default 2000")
+    add("--samples-per-job", type=positive_int, metavar="N", help=f"default {_SAMPLES_PER_JOB}")
     add("--condor-option", action="append", default=[], metavar="KEY=VALUE", help="a submit line")
     return parser
 
@@ -64,6 +68,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = _options(args)
     if not args.files:
         parser.error("give at least one result file or folder")
+    if not args.condor and (args.samples_per_job or args.condor_option):
+        raise InputError("--samples-per-job and --condor-option are for --condor. Give that too.")
 
     from ..event.batch.condor import write_dag
     from ..event.batch.plan import Plan
@@ -77,8 +83,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             paths += expand_files(given, RESULT_SUFFIXES)
         except (InputError, OSError) as error:
             outcomes.append(Outcome(given, "failed", str(error)))
-    for path, output in _outputs(args, paths).items():
-        its_options = dataclasses.replace(options, output=output)
+    outputs = _outputs(args, paths)
+    for path, output in outputs.items():
+        its_options = dataclasses.replace(options, output=output, several_files=len(outputs) > 1)
         try:
             if args.condor and (plan := Plan(path, its_options)).pending:
                 plan.prepare_target()
@@ -93,11 +100,16 @@ def main(argv: Sequence[str] | None = None) -> int:
                 outcomes.append(Outcome(str(path), "failed", str(error)))
     if plans:
         lines = _pairs(args.condor_option, "--condor-option")
-        dag, count = write_dag(plans, args.condor, args.samples_per_job, lines)
+        dag, count = write_dag(plans, args.condor, args.samples_per_job or _SAMPLES_PER_JOB, lines)
         print(f"Wrote {count} jobs for {len(plans)} files. Submit them: condor_submit_dag {dag}")
     elif other_files == len(outcomes):
         raise InputError(f"there is no bilby result or PESummary file in {', '.join(args.files)}.")
-    return print_summary(outcomes) if outcomes else 0
+    status = print_summary(outcomes) if outcomes else 0
+    unused = [set(each.unused) for each in outcomes if each.unused is not None]
+    # A file that was skipped or failed may be the one that an option was meant for.
+    if unused and len(unused) >= len(outputs) - other_files and (idle := set.intersection(*unused)):
+        raise InputError(f"no file had any use for {', '.join(sorted(idle))}. Check its spelling.")
+    return status
 
 
 def _options(args: argparse.Namespace) -> Options:
@@ -109,6 +121,9 @@ def _options(args: argparse.Namespace) -> Options:
         setattr(args, name, [value for value in values if value not in strays])
     return Options(
         labels=args.label,
+        best_label=args.best_label,
+        slim=args.slim,
+        template=args.template,
         strain=_by_detector(args.strain, "--strain"),
         psd=_one_each(args.psd, "--psd"),
         channel=_one_each(args.channel, "--channel"),

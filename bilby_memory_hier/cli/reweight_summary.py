@@ -1,13 +1,18 @@
 """The table with which a reweighting run ends."""
 
+import math
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ..event.compute.summary import AMPLITUDE_BOUNDS
 from ..event.reweight import Outcome
 from ..files.results.record import Record
 
-_HEADER = ("status", "analysis", "samples", "memory SNR", "ln Bayes factor", "effective", "proof")
+_HEADER = (
+    *("status", "analysis", "samples", "effective", "memory SNR", "ln Bayes factor"),
+    *("A", "P(A > 0)", "sign balance", "proof"),
+)
 _PROOF = {True: "proven", False: "NOT PROVEN", None: "likelihood given"}
 _NOTABLE_START_ERROR = 0.01
 
@@ -18,7 +23,7 @@ def print_summary(outcomes: Sequence[Outcome]) -> int:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row, outcome in zip(rows, [None, *outcomes], strict=True):
         cells = (
-            cell.rjust(width) if 2 <= index <= 5 else cell.ljust(width)
+            cell.rjust(width) if 2 <= index < len(_HEADER) - 1 else cell.ljust(width)
             for index, (cell, width) in enumerate(zip(row, widths, strict=True))
         )
         print("  ".join(cells).rstrip())
@@ -27,7 +32,8 @@ def print_summary(outcomes: Sequence[Outcome]) -> int:
     counts = Counter(outcome.status for outcome in outcomes)
     print(
         f"{counts['done']} done, {counts['skipped']} skipped, {counts['failed']} failed. "
-        "The memory SNR is the median; the Bayes factor is of A = 1 to A = 0.",
+        "For the template completed: the median memory SNR, the Bayes factor of A = 1 to A = 0,\n"
+        f"and A's median and 68% interval under a flat prior within {AMPLITUDE_BOUNDS[1]:g} of 0.",
         flush=True,
     )
     for outcome in outcomes:
@@ -38,37 +44,71 @@ def print_summary(outcomes: Sequence[Outcome]) -> int:
 
 
 def _row(outcome: Outcome) -> tuple[str, ...]:
-    if not outcome.record or "summary" not in outcome.record:
-        return (outcome.status, outcome.name, *[""] * 5)
+    if outcome.record is None:
+        return (outcome.status, outcome.name, *[""] * (len(_HEADER) - 2))
     summary = outcome.record["summary"]
+    # The Monte Carlo error of a mean over samples, as a fraction of their spread.
+    noise = summary["effective_samples"] ** -0.5
+    amplitude = summary["amplitude"]
+    median, lower, upper = amplitude["median"], amplitude["lower"], amplitude["upper"]
+    error = noise * (upper - lower) / 2
     return (
         outcome.status,
         outcome.name,
         str(summary["samples"]),
-        f"{summary['memory_snr']:.3g}",
-        f"{summary['log_bayes_factor']:+.4f}",
         f"{summary['effective_samples']:.0f}",
+        _known(summary["memory_snr"], noise * summary["memory_snr"] / 2),
+        _known(summary["log_bayes_factor"], max(summary["log_bayes_factor_error"], 1e-6), "+"),
+        f"{_known(median, error)} [{_known(lower, error)}, {_known(upper, error)}]",
+        _known(summary["probability_positive"], max(noise / 2, 0.01)),
+        ("" if summary["signs_told"] else ">= ")
+        + _known(summary["sign_balance"], max(noise, 0.01)),
         _PROOF[outcome.record["proof"]["proven"]],
     )
+
+
+def _known(value: float, error: float, sign: str = "") -> str:
+    """The value, down to the first digit that its error touches."""
+    decimals = -math.floor(math.log10(error))
+    return f"{round(value, decimals) + 0.0:{sign}.{max(decimals, 0)}f}"
 
 
 def _notes(outcome: Outcome) -> Iterator[str]:
     if outcome.reason and outcome.status != "failed":
         yield outcome.reason
-    if outcome.record and "summary" in outcome.record:
+    if outcome.unused:
+        yield f"it had no use for {', '.join(outcome.unused)}"
+    if outcome.record is not None:
+        yield from _choices(outcome.record)
         yield from _cautions(outcome.record)
+
+
+def _choices(record: Record) -> Iterator[str]:
+    for label, reason in record.get("passed_over", {}).items():
+        yield f"passed over {label}: {reason}"
+    if record["summary"]["weighted"]:
+        yield "its samples have weights, which these numbers include"
+    if "amplitude_prior" in record:
+        yield f"the run had memory, and its prior is divided out: {record['amplitude_prior'][:80]}"
+    if record["ringdown"] == "not in the injection":
+        yield "its injection lacks the (2,0) ringdown, so completed is the same as paper"
 
 
 def _cautions(record: Record) -> Iterator[str]:
     summary, proof, waveform = record["summary"], record["proof"], record["waveform"]
     if not summary["trustworthy"]:
         shape = "" if summary["pareto_k"] is None else f", Pareto k = {summary['pareto_k']:.2f}"
+        other = (
+            "" if "amplitude_prior" in record else ", or sample with binary_black_hole_with_memory"
+        )
         yield (
             f"reweighting is NOT TRUSTWORTHY here ({summary['effective_samples']:.0f} effective "
-            f"samples{shape}): draw more samples, or sample with binary_black_hole_with_memory"
+            f"samples{shape}): draw more samples{other}"
         )
     if summary["failed"]:
-        yield f"the waveform failed for {summary['failed']} samples, which are marked NaN"
+        yield f"the waveform failed for {summary['failed']} samples, which are NaN and left out"
+    if missing := proof.get("signal_missing"):
+        yield f"the {' and '.join(missing)} data lack the samples' signal: this is no measurement"
     if proof.get("rows_missed"):
         yield f"{proof['rows_missed']} of {proof['rows_compared']} samples miss their stored values"
     if proof.get("window_factor", "not applied") != "not applied":
@@ -77,5 +117,7 @@ def _cautions(record: Record) -> Iterator[str]:
         yield "the run had a calibration model, but its samples lack the values: none was applied"
     if waveform.get("quadrupole_only"):
         yield "the model has only l = 2 modes: the memory is underestimated, and its sign assumed"
+    elif not waveform["has_32_mode"]:
+        yield "the model has no (3,2) mode: its memory is 15 to 18% low, and A high to match"
     if waveform.get("start_error", 0) > _NOTABLE_START_ERROR:
         yield f"the model cannot start low enough: errors up to {waveform['start_error']:.0%}"

@@ -27,8 +27,8 @@ def template_columns(template: str) -> tuple[str, ...]:
 
 
 def named_templates(given: Any) -> dict[str, Any]:
-    """The paper's template, then those given: a name, a Template, a function, or a list of them."""
-    named = {PAPER: PAPER}
+    """paper and completed, then those given: a name, a Template, a function, or a list of them."""
+    named = {PAPER: PAPER, COMPLETED: COMPLETED}
     for each in given if isinstance(given, list | tuple) else [given]:
         name = template_name(each)
         if named.setdefault(name, each) != each:

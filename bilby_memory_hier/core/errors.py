@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class WaveformFailure(RuntimeError):
     """The waveform model cannot be evaluated at one sample."""
+
+
+class PassingTrouble(InputError):
+    """The machine or the network failed, and the same input may work on the next try."""

@@ -2,25 +2,35 @@
 
 import copy
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import bilby
 import numpy as np
 import pandas as pd
 
+from ..core.columns import named_templates, templates_in
 from ..core.errors import InputError
 from ..core.logs import quiet_bilby
 from ..files.results.analysis import RECORD_KEY
-from ..files.stored import as_mapping
+from ..files.results.resampled import snrs_are_stale
+from ..files.results.weights import read_log_weights, spent_columns
+from ..waveform.source import binary_black_hole_with_memory
 from ..waveform.sparse import is_sparse
 from ..waveform.templates import Shape, Template, as_templates
 from .compute.calibration import Curves, model_calibration
 from .compute.detector import Detector
 from .compute.evaluate import evaluate
-from .compute.likelihood import PlainLikelihood, check_posterior, parameter_names
-from .compute.proof import Comparison, StoredValues, describe
-from .compute.samples import MARGINALIZED_COLUMN, Posterior, check_drawn_back, sample_parameters
+from .compute.injection import injection_lacks_ringdown
+from .compute.likelihood import PlainLikelihood, Task, check_size, parameter_names
+from .compute.own_parts import check_own_parts
+from .compute.proof import Proof, StoredValues, describe
+from .compute.record import make_record
+from .compute.sampled_amplitude import AMPLITUDE, amplitude_prior
+from .compute.samples import CONVERTIBLE, MARGINALIZED_COLUMN, check_drawn_back, sample_parameters
+from .in_memory import InMemory
+from .rebuild.config import read_config
+from .rebuild.settings import injection_arguments
 
 Samples = TypeVar("Samples", pd.DataFrame, bilby.core.result.Result)
 
@@ -32,15 +42,41 @@ def add_memory(
     pool: Any = None,
     *,
     template: str | Template | Shape | Sequence[str | Template | Shape] = (),
+    priors: Mapping[str, Any] | None = None,
     allow_unproven: bool = False,
     progress: bool = False,
 ) -> Samples:
-    """A copy of a bilby result or a DataFrame, with the three memory columns.
+    """Add each sample's likelihood in the memory amplitude A to a posterior.
 
-    ``likelihood`` is any ``GravitationalWaveTransient``, marginalised or not, and is left as
-    it was. The work is spread over ``npool`` processes, or over any ``pool`` with a ``map``.
-    Stored SNRs that show another PSD, strain or waveform are an error, unless ``allow_unproven``.
-    The record goes in the result's ``meta_data``, or in the DataFrame's ``attrs["record"]``.
+    With the residual r and the memory m, each template gets the three columns::
+
+        mu = <m|r> / <m|m>
+        sigma = 1 / sqrt(<m|m>)
+        log w = mu**2 / (2 sigma**2) - log(2 pi / sigma**2) / 2
+
+    Parameters
+    ----------
+    result : bilby.core.result.Result or DataFrame
+        The samples. They are left as they were.
+    likelihood : bilby.gw.GravitationalWaveTransient
+        The one that they were drawn with, marginalised or not. It is left as it was.
+    npool, pool
+        The number of processes to use, or else any pool with a ``map``.
+    template : str, Template, callable, or a list of them
+        Templates to write beside ``paper`` and ``completed``.
+    priors : dict, optional
+        For a run that sampled ``memory_amplitude``, whose prior is divided out. By default the
+        result's priors, or the likelihood's.
+    allow_unproven : bool
+        Go on although the stored SNRs show another PSD, strain or waveform. Data that lack the
+        samples' signal are refused even so.
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    bilby.core.result.Result or DataFrame
+        A copy with the columns. The record is in its ``meta_data``, or in ``attrs["record"]``.
     """
     frame = result if isinstance(result, pd.DataFrame) else getattr(result, "_posterior", None)
     if not isinstance(frame, pd.DataFrame):
@@ -52,16 +88,28 @@ def add_memory(
         )
     if not isinstance(npool, int | np.integer) or npool < 1:
         raise InputError(f"npool must be a whole number of 1 or more, not {npool!r}.")
-    explain = None if allow_unproven else _explain
+    if pool is not None and npool != 1:
+        raise InputError("give npool or pool, not both.")
+    if frame is not result:
+        # Away from the result's meta_data, nothing would show that these no longer apply.
+        frame = frame.rename(columns={name: f"spent_{name}" for name in spent_columns(result)})
+    analysis = InMemory(result, frame)
     try:
+        read_log_weights(analysis)
+        # One record speaks for all of the templates, so those that it has are made again.
+        held: dict[str, Any] = {name: name for name in templates_in(analysis.columns)}
+        chosen = as_templates([*(held | named_templates(template)).values()])
         with quiet_bilby():
-            plain = _plain_likelihood(result, frame, likelihood, as_templates(template))
-            plain.require_probe(explain)
+            plain = _plain_likelihood(result, frame, likelihood, chosen, priors, allow_unproven)
+            plain.require_probe()
             title = "memory" if progress else None
             results = evaluate(plain.evaluator, plain.samples, npool=npool, pool=pool, title=title)
-            columns, record = plain.finish(results, explain)
+            columns, method = plain.finish(results)
+        record = make_record(method, columns, analysis)
     except InputError as error:
-        raise InputError(f"{getattr(result, 'label', 'the result')}: {error}") from error
+        raise InputError(
+            f"{analysis.name}: {str(error).removeprefix(f'{analysis.name}: ')}"
+        ) from error
 
     frame = frame.assign(**columns)
     if isinstance(result, pd.DataFrame):
@@ -73,21 +121,24 @@ def add_memory(
     return copied
 
 
-def _explain(failures: list[Comparison]) -> str:
-    reasons = " ".join(f"Here {describe(failure)}" for failure in failures)
-    return (
-        f"its samples were not drawn with this likelihood. {reasons} If that is intended, "
-        "pass allow_unproven=True."
-    )
+def _explain(proof: Proof) -> str:
+    reasons = " ".join(f"Here {describe(failure)}" for failure in proof.failures())
+    return f"its samples were not drawn with this likelihood. {reasons}"
 
 
 def _plain_likelihood(
-    result: Any, frame: pd.DataFrame, likelihood: Any, templates: list[Template]
+    result: Any,
+    frame: pd.DataFrame,
+    likelihood: Any,
+    templates: list[Template],
+    priors: Mapping[str, Any] | None,
+    allow_unproven: bool,
 ) -> PlainLikelihood:
     generator = likelihood.waveform_generator
+    check_size(len(frame))
     frame = _own_conversion_applied(frame, generator)
-    posterior = Posterior([c for c in frame.columns if isinstance(c, str)], frame.__getitem__)
-    check_posterior(posterior, len(frame))
+    analysis = InMemory(result, frame)
+    posterior = analysis.posterior()
     # Reading an interferometer's strain or PSD changes its caches.
     interferometers = copy.deepcopy(list(likelihood.interferometers))
     placeholders = {
@@ -110,20 +161,59 @@ def _plain_likelihood(
         )
         for interferometer in interferometers
     ]
+    prior = _amplitude_prior(analysis, likelihood, priors)
     samples = sample_parameters(
         posterior,
         parameter_names(generator, detectors),
         getattr(likelihood, "reference_frame", "sky"),
         getattr(likelihood, "time_reference", "geocent"),
+        prior,
     )
-    recorded = as_mapping(as_mapping(getattr(result, "meta_data", None)).get("likelihood"))
-    sparse = is_sparse(type(likelihood), recorded.get("frequency_domain_source_model"))
-    # A log likelihood says nothing here: the run may have marginalised what this one does not.
-    names = [detector.name for detector in detectors]
-    stored = StoredValues(posterior, names, is_marginalized=True, is_sparse=sparse)
-    plain = PlainLikelihood(generator, detectors, samples, stored, templates, {})
-    _check_response(plain, interferometers)
+    is_stale = snrs_are_stale(analysis)
+    stored = StoredValues(
+        posterior,
+        [detector.name for detector in detectors],
+        # The run may have marginalised what this likelihood does not, so its log likelihood is of
+        # use only where bilby's reweight has replaced it.
+        is_marginalized=not is_stale or bool(marginalized),
+        is_sparse=is_sparse(
+            type(likelihood), analysis.likelihood.get("frequency_domain_source_model")
+        ),
+        snrs_are_stale=is_stale,
+    )
+    config = read_config(analysis)
+    injected = injection_arguments(config, generator.waveform_arguments)
+    task = Task(
+        samples,
+        stored,
+        templates,
+        explain=_explain,
+        go_on=None if allow_unproven else "If that is intended, pass allow_unproven=True.",
+        amplitude_prior=prior,
+        injection_lacks_ringdown=injection_lacks_ringdown(
+            analysis, interferometers, injected, bool(config["injection"])
+        ),
+    )
+    plain = PlainLikelihood(generator, detectors, task, {})
+    others = [name for name in analysis.columns if not CONVERTIBLE.fullmatch(name)]
+    check_own_parts(plain, likelihood, interferometers, frame[others])
     return plain
+
+
+def _amplitude_prior(analysis: InMemory, likelihood: Any, priors: Mapping[str, Any] | None) -> Any:
+    generator = likelihood.waveform_generator
+    has_memory = AMPLITUDE in generator.source_parameter_keys
+    if has_memory and generator.frequency_domain_source_model is not binary_black_hole_with_memory:
+        raise InputError(
+            f"its source model takes {AMPLITUDE}, and is not binary_black_hole_with_memory. "
+            "Another model's memory cannot be taken out again."
+        )
+    if priors is not None and has_memory != (AMPLITUDE in priors):
+        lacking = "the priors lack" if has_memory else "the likelihood's source model lacks"
+        raise InputError(f"priors= is for a run that sampled {AMPLITUDE}, which {lacking}.")
+    own = (priors, analysis.prior_objects, getattr(likelihood, "priors", None))
+    given = next((each[AMPLITUDE] for each in own if each and AMPLITUDE in each), None)
+    return amplitude_prior(analysis, analysis.posterior(), generator, given)
 
 
 def _own_conversion_applied(frame: pd.DataFrame, generator: Any) -> pd.DataFrame:
@@ -135,21 +225,3 @@ def _own_conversion_applied(frame: pd.DataFrame, generator: Any) -> pd.DataFrame
     names = sorted(generator.source_parameter_keys)
     converted = [[row.get(name, np.nan) for name in names] for row, _ in map(convert, rows)]
     return frame.assign(**dict(zip(names, np.array(converted, dtype=float).T, strict=True)))
-
-
-def _check_response(plain: PlainLikelihood, interferometers: Sequence[Any]) -> None:
-    """Refuse a subclass of Interferometer whose response is not the one that we apply."""
-    for row in plain.usable[:1]:
-        parameters = plain.parameters(row)
-        for detector, interferometer in zip(plain.detectors, interferometers, strict=True):
-            flat = np.ones(len(interferometer.frequency_array), dtype=complex)
-            wave = {"plus": flat, "cross": 1j * flat}
-            theirs = interferometer.get_detector_response(wave, parameters)
-            theirs = theirs[interferometer.frequency_mask] * detector.whitening
-            if "recalib_index" in parameters and detector.calibration is not None:
-                theirs *= detector.calibration.factor(parameters)
-            (ours,) = detector.whitened(parameters, wave)
-            if np.linalg.norm(ours - theirs) > 1e-6 * np.linalg.norm(theirs):
-                raise InputError(
-                    f"{detector.name} has a response of its own, which is not supported."
-                )

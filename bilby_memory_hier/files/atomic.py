@@ -4,12 +4,24 @@ import glob
 import os
 import secrets
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..core.errors import InputError
 from .folders import resolved
+
+# A name may have 255 bytes, and a draft's has about 25 more than its file's.
+_LONGEST_KEPT_NAME = 200
+
+
+def hidden_name(target: Path) -> str:
+    """How the names of a file's drafts and work folder begin."""
+    name = os.fsencode(target.name)
+    if len(name) <= _LONGEST_KEPT_NAME:
+        return f".{target.name}"
+    return f".{name[:100].decode(errors='ignore')}-{zlib.crc32(name):08x}"
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
@@ -33,7 +45,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """
     check_writable(path)
     target = Path(path).resolve()
-    draft = target.with_name(f".{target.name}.draft-{secrets.token_hex(4)}{target.suffix}")
+    draft = target.with_name(
+        f"{hidden_name(target)}.draft-{secrets.token_hex(4)}{target.suffix[:16]}"
+    )
     try:
         yield draft
         with open(draft, "rb+") as written:
@@ -54,8 +68,8 @@ def file_stamp(path: Path) -> tuple[int, ...]:
 def remove_drafts(path: Path) -> None:
     """Delete what a killed writer left. The caller must be the file's only writer."""
     target = path.resolve()
-    for draft in target.parent.glob(f".{glob.escape(target.name)}.draft-*"):
-        draft.unlink()
+    for draft in target.parent.glob(f"{glob.escape(hidden_name(target))}.draft-*"):
+        draft.unlink(missing_ok=True)
 
 
 def _keep_permissions(original: Path, draft: Path) -> None:

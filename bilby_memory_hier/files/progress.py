@@ -1,15 +1,13 @@
 """A hidden folder beside a file being reweighted: its lock, and the rows finished so far."""
 
-import fcntl
-import os
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
 
-from ..core.errors import InputError
+from .atomic import hidden_name
+from .locks import locked_folder
 from .results.analysis import FORMAT_VERSION
 
 
@@ -22,8 +20,8 @@ class RowLog:
 
     def __init__(self, folder: Path, label: str | None, key: str, width: int, writer: str):
         self._folder, self._width = folder, width + 2
-        self._label = f"{zlib.crc32(str(label).encode()):08x}"
-        self._prefix = f"{self._label}-v{FORMAT_VERSION}-{key}"
+        self._label = label
+        self._prefix = f"{_label_key(label)}-v{FORMAT_VERSION}-{key}"
         self._own = folder / f"{self._prefix}-{writer}.rows"
 
     def read(self) -> tuple[np.ndarray, np.ndarray]:
@@ -43,42 +41,21 @@ class RowLog:
             file.write(np.column_stack([rows + 1, values, rows + 1]).astype("<f8").tobytes())
 
     def discard(self) -> None:
-        """Forget the label's rows, those from other settings included."""
-        for path in self._folder.glob(f"{self._label}-*.rows"):
-            path.unlink(missing_ok=True)
+        discard_rows(self._folder, self._label)
 
 
-@contextmanager
-def work_folder(target: Path, shared: bool = False) -> Iterator[Path]:
-    """Lock ``target`` against other runs. The jobs that split one run hold it ``shared``.
+def discard_rows(folder: Path, label: str | None) -> None:
+    """Forget a label's finished rows, those from other settings included."""
+    for path in folder.glob(f"{_label_key(label)}-*.rows"):
+        path.unlink(missing_ok=True)
 
-    The system frees the lock however the process ends. The folder goes once it is empty.
-    """
+
+def _label_key(label: str | None) -> str:
+    return f"{zlib.crc32(str(label).encode()):08x}"
+
+
+def work_folder(target: Path, shared: bool = False) -> AbstractContextManager[Path]:
+    """Lock ``target`` against other runs. The jobs that split one run hold it ``shared``."""
     target = target.resolve()
-    folder = target.with_name(f".{target.name}.memory")
-    lock = folder / "lock"
-    while True:
-        folder.mkdir(exist_ok=True)
-        try:
-            descriptor = os.open(lock, os.O_RDWR | os.O_CREAT, 0o666)
-        except FileNotFoundError:
-            continue
-        try:
-            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(descriptor)
-            raise InputError(
-                f"another run is reweighting {target}. Wait for it to finish, or stop it."
-            ) from None
-        # The last holder may have removed the file between our opening and locking it.
-        if os.fstat(descriptor).st_nlink:
-            break
-        os.close(descriptor)
-    try:
-        yield folder
-    finally:
-        if not shared:
-            lock.unlink()
-        os.close(descriptor)
-        with suppress(OSError):
-            folder.rmdir()
+    busy = f"another run is reweighting {target}. Wait for it to finish, or stop it."
+    return locked_folder(target.with_name(f"{hidden_name(target)}.memory"), busy, shared)

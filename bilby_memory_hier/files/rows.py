@@ -21,8 +21,15 @@ def row_hashes(table: Any) -> np.ndarray:
     for column in _columns(table):
         # Equal values need equal bits, which -0 and the many forms of NaN lack.
         bits = np.where(np.isnan(column), np.nan, column + 0.0).view(np.uint64)
-        hashes = pd.util.hash_array(hashes ^ bits)
+        hashes = mix_bits(hashes ^ bits)
     return hashes
+
+
+def mix_bits(values: np.ndarray) -> np.ndarray:
+    """SplitMix64's scrambler. Records store its results, so it must never change."""
+    values = (values ^ values >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ values >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return values ^ values >> np.uint64(31)
 
 
 class RowIndex:

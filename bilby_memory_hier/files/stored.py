@@ -1,5 +1,6 @@
 """Values as bilby and PESummary store them, turned into plain Python. Nothing is imported."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,13 +18,23 @@ _WORDS = {"__none__": None, "None": None, "True": True, "False": False}
 def open_hdf5(path: Path) -> Iterator[h5py.File]:
     """Open for reading, with the file's name on any error from the HDF5 library."""
     try:
-        # Files are only ever replaced whole, and many cluster file systems cannot lock.
-        with h5py.File(path, "r", locking=False) as file:
+        with open_for_reading(path) as file:
             yield file
+    except (PermissionError, FileNotFoundError) as error:
+        raise InputError(f"{path} cannot be read: {os.strerror(error.errno or 0)}.") from error
     except (OSError, KeyError, RuntimeError) as error:
         raise InputError(
             f"{path} cannot be read: it is truncated or damaged ({error}). Fetch it again."
         ) from error
+
+
+def open_for_reading(path: Path) -> h5py.File:
+    try:
+        # Files are only ever replaced whole, and many cluster file systems cannot lock.
+        return h5py.File(path, "r", locking=False)
+    except OSError:
+        # HDF5 wants the same locking as any handle that this process has, as a notebook may.
+        return h5py.File(path, "r")
 
 
 def plain(node: Any, unwrap: bool = False) -> Any:

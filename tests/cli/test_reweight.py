@@ -8,11 +8,15 @@ import time
 
 import numpy as np
 import pytest
+import scipy.stats
 
+from bilby_memory_hier import MemoryBounds
 from bilby_memory_hier.cli import reweight_job
 from bilby_memory_hier.cli.reweight import build_parser, main
-from bilby_memory_hier.core.amplitude import COLUMNS, MEAN, STD
+from bilby_memory_hier.core.amplitude import COLUMNS, MEAN
+from bilby_memory_hier.core.columns import template_columns
 from bilby_memory_hier.event.compute import evaluate
+from bilby_memory_hier.event.compute.summary import AMPLITUDE_BOUNDS
 from bilby_memory_hier.files.results.read import read_analyses
 from tests.event import builders
 from tests.event.builders import Run, arguments_for, assert_columns
@@ -22,21 +26,29 @@ from tests.manual import ROOT, code_blocks, python_blocks
 # ruff: noqa: F811
 
 
-def test_the_summary_has_the_snr_the_bayes_factor_and_the_proof(run, result, data, capsys):
+def test_the_summary_has_the_events_numbers_to_their_known_digits(result, data, capsys):
     assert main([*arguments_for(data), str(result)]) == 0
     out, err = capsys.readouterr()
-    mean, std = run.expected[MEAN], run.expected[STD]
-    log_bayes = np.log(np.mean(np.exp((mean - 0.5) / std**2)))
-    row = [
-        "done",
-        str(result),
-        "4",
-        f"{np.median(1 / std):.3g}",
-        f"{log_bayes:+.4f}",
-        "4",
-        "proven",
+    (analysis,) = read_analyses(result)
+    mean, std, log_w = analysis.read(template_columns("completed")).to_numpy().T
+    grid = np.linspace(-100, 100, 40001)
+    density = (np.exp(log_w) * scipy.stats.norm.pdf(grid[:, None], mean, std)).sum(axis=1)
+    below = np.cumsum(density) / density.sum()
+    expected = [
+        np.median(1 / std),
+        np.log(np.interp(1, grid, density) / np.interp(0, grid, density)),
+        *np.interp([0.5, 0.16, 0.84], below, grid),
+        1 - np.interp(0, grid, below),
     ]
-    assert out.splitlines()[1].split() == row
+    status, name, samples, effective, *cells = re.split(r"[ ,\[\]]+", out.splitlines()[1])
+    assert (status, name, samples, cells[-1]) == ("done", str(result), "4", "proven")
+    for cell, value in zip(cells, expected, strict=False):
+        decimals = len(cell.partition(".")[2])
+        assert decimals < 4 and float(cell) == pytest.approx(value, abs=0.6 * 10**-decimals)
+    summary = analysis.record["summary"]
+    assert summary["log_bayes_factor"] == pytest.approx(expected[1], abs=1e-8)
+    assert summary["amplitude"]["median"] == pytest.approx(expected[2], abs=0.01)
+    assert MemoryBounds().mu == AMPLITUDE_BOUNDS
     assert "4/4" in err
 
 
@@ -167,9 +179,9 @@ def test_the_manuals_reweighting_commands_parse(page):
         assert build_parser().parse_intermixed_args(words).files
 
 
-def test_the_manuals_python_runs(run, result, monkeypatch):
+def test_the_manuals_python_runs(run, result, data, monkeypatch):
     monkeypatch.chdir(result.parent)
-    names = {"result": run.result(), "likelihood": run.likelihood}
+    names = {"result": run.result(), "likelihood": run.likelihood, "data_files": data}
     for block in python_blocks("reweighting.md") + python_blocks("format.md"):
         exec(block, names)
     assert_columns(names["reweighted"].posterior, run.expected)

@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from bilby_memory_hier import memory_polarizations
-from bilby_memory_hier.core.amplitude import MEAN, STD
+from bilby_memory_hier.core.amplitude import COLUMNS, MEAN, STD
+from bilby_memory_hier.core.columns import template_columns
 from bilby_memory_hier.files.detector.strain import Strain, write_gwosc_hdf5
 from bilby_memory_hier.files.results.read import read_analyses
 
@@ -20,6 +21,7 @@ logging.getLogger("bilby").setLevel(logging.ERROR)
 
 GPS = 1_187_000_000
 START, DURATION, RATE = GPS + 20.25, 4, 1024
+WRITTEN = [*COLUMNS, *template_columns("completed")]
 NAMES = ("H1", "L1")
 TRUTH = dict(
     mass_1=42.0,

@@ -36,7 +36,7 @@ def test_a_frame_with_calibration_agrees_with_brute_force():
         found[LOG_WEIGHT], mean**2 / (2 * std**2) - np.log(2 * np.pi / std**2) / 2
     )
     pd.testing.assert_frame_equal(samples, before)
-    pd.testing.assert_frame_equal(found.drop(columns=list(COLUMNS)), before)
+    pd.testing.assert_frame_equal(found.drop(columns=builders.WRITTEN), before)
     assert found.attrs["record"]["proof"]["proven"] is None
 
 

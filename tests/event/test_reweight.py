@@ -45,7 +45,7 @@ def test_hdf5_gains_the_columns_and_the_record_and_nothing_else(result, data):
     before = builders.hdf5_content(result)
     (outcome,) = reweight_file(result, **data)
     after = builders.hdf5_content(result)
-    added = {"meta_data/bilby_memory_hier", *(f"posterior/{name}" for name in COLUMNS)}
+    added = {"meta_data/bilby_memory_hier", *(f"posterior/{name}" for name in builders.WRITTEN)}
     assert set(after) - set(before) == added and all(after[key] == before[key] for key in before)
     record = read_analyses(result)[0].record
     assert record == outcome.record and [2, 2] in record["waveform"]["modes"]
@@ -59,15 +59,13 @@ def test_json_gains_the_columns_and_the_record_and_nothing_else(run, data, tmp_p
         reweight_file(path, overwrite=True, **data)
         after = json.loads(path.read_text())
         del after["meta_data"]["bilby_memory_hier"]
-        for name in COLUMNS:
+        for name in builders.WRITTEN:
             del after["posterior"]["content"][name]
         assert json.dumps(after, indent=2) == before
 
 
 def test_a_finished_file_is_skipped_unless_overwritten(run, result, data):
     reweight_file(result, **data)
-    with h5py.File(result, "r+") as file:
-        file[f"posterior/{MEAN}"][0] = 123.0
     before = result.read_bytes()
     assert [outcome.status for outcome in reweight_file(result)] == ["skipped"]
     assert result.read_bytes() == before
@@ -177,7 +175,7 @@ def test_a_failure_while_writing_loses_nothing(run, result, data, counted, monke
 
     before = result.read_bytes()
     with monkeypatch.context() as patch, pytest.raises((KeyboardInterrupt, InputError)):
-        patch.setattr(columns, "_group", fail)
+        patch.setattr(columns, "_copy_member", fail)
         reweight_file(result, **data)
     assert result.read_bytes() == before and not list(result.parent.glob("*draft*"))
     reweight_file(result, **data)

@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 
-from bilby_memory_hier.core.amplitude import MEAN, STD
+from bilby_memory_hier.core.amplitude import COLUMNS, MEAN, STD
 from bilby_memory_hier.event.batch.mixed import fill_mixed
-from bilby_memory_hier.event.batch.plan import stored_columns
+from bilby_memory_hier.files.results.add_columns import Addition
 from bilby_memory_hier.files.results.read import read_analyses
 from bilby_memory_hier.files.rows import RowIndex, row_hashes
 from bilby_memory_hier.population.pipe.join import join
@@ -41,7 +41,14 @@ def test_mixed_and_the_pipe_give_a_row_the_same_memory(tmp_path):
     keys = drawn[names].assign(a_2=-0.0)
     path = build.write_summary(tmp_path / "a.h5", {"C01:A": parent, "C01:Mixed": keys})
     label, mixed = read_analyses(path)
-    filled = fill_mixed(mixed, None, [label], lambda each, rows: stored_columns(each, rows, rows))
+    waveform = dict(sign_measured=True, quadrupole_only=False, has_32_mode=True, start_error=0)
+    record = {"waveform": waveform, "proof": {"proven": True}, "ringdown": "added"}
+    filled, _ = fill_mixed(
+        mixed,
+        None,
+        [label],
+        lambda each, rows: Addition(each.posterior(rows).numbers(COLUMNS), record),
+    )
     joined = join({name: keys[name].to_numpy() for name in names}, [("a", parent)])
     for name, values in zip((MEAN, STD), joined, strict=True):
-        assert values.tolist() == filled.columns[name].tolist() == drawn[name].tolist()
+        assert values.tolist() == filled[name].tolist() == drawn[name].tolist()

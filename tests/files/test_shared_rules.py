@@ -65,9 +65,9 @@ def test_both_commands_take_the_same_files(tmp_path, monkeypatch, capsys, given)
     monkeypatch.chdir(tmp_path)
     for seed, name in enumerate(["a.hdf5", "B.H5", ".hidden.h5", "old.h5/c.h5", "d.h5.bak"]):
         result(Path("events", name), seed)
-    assert reweight([given]) == 0
+    reweight([given])
     lines = capsys.readouterr().out.splitlines()
-    taken = [line.split()[1] for line in lines if line.startswith("skipped")]
+    taken = [line.split()[1] for line in lines if line.startswith("failed")]
     events = load_posteriors(given, population=False)
     assert taken == [event.attrs["path"] for event in events] == ["events/B.H5", "events/a.hdf5"]
 
@@ -77,9 +77,9 @@ def test_a_link_loop_is_named_and_stops_no_other_file(tmp_path, capsys):
     loop.symlink_to(loop.name)
     for arguments in ([tmp_path], [loop, good], [good, "--output", loop]):
         assert reweight(list(map(str, arguments))) == 1
-        out, err = capsys.readouterr()
+        err = capsys.readouterr().err
         assert "loop.h5 leads into a loop of links" in err
-        assert "1 skipped" in out or "--output" in arguments
+        assert "good.hdf5: it records neither" in err or "--output" in arguments
     for files in (tmp_path, loop):
         with pytest.raises(InputError, match=r"loop\.h5 leads into a loop of links"):
             load_posteriors(files)

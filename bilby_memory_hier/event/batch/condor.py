@@ -65,15 +65,15 @@ def write_dag(
 
     for plan in plans:
         writer = add_job(plan, 1)
-        for analysis in plan.pending:
-            if analysis.is_mixed or plan.existing(analysis) is not None:
-                continue
-            count = min(analysis.size, plan.options.max_samples or analysis.size)
+        todo = [a for a in plan.pending if not a.is_mixed and plan.needs_computing(a)]
+        sizes = {a.label: min(a.size, plan.options.max_samples or a.size) for a in todo}
+        if plan.options.best_label and sizes:
+            # Each job finds the label for itself, and all find the same one.
+            sizes = {None: max(sizes.values())}
+        for label, count in sizes.items():
             for start in range(0, count, samples_per_job):
                 rows = [start, start + samples_per_job]
-                writer.add_parent(
-                    add_job(plan, plan.options.npool, label=analysis.label, rows=rows)
-                )
+                writer.add_parent(add_job(plan, plan.options.npool, label=label, rows=rows))
     content = {"format_version": FORMAT_VERSION, "folder": os.getcwd(), "jobs": tasks}
     with replacing(listing) as draft:
         draft.write_text(json.dumps(content, indent=1, default=os.fspath))

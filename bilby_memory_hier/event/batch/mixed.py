@@ -8,9 +8,8 @@ from ...core.amplitude import LOG_WEIGHT
 from ...core.errors import InputError
 from ...files.results.add_columns import Addition
 from ...files.results.analysis import Analysis
-from ...files.results.record import Record
+from ...files.results.record import Method, Record
 from ...files.rows import IDENTIFYING_COLUMNS, RowIndex
-from ..compute.record import make_record
 
 _FEWEST_IDENTIFYING = 4
 
@@ -20,7 +19,7 @@ def fill_mixed(
     rows: np.ndarray | None,
     parents: Sequence[Analysis],
     columns_of: Callable[[Analysis, np.ndarray], Addition],
-) -> Addition:
+) -> tuple[dict[str, np.ndarray], Method]:
     """``columns_of(parent, rows)`` gives the columns of those rows of another label.
 
     Mixed gets each template that all of those labels have.
@@ -35,7 +34,8 @@ def fill_mixed(
         )
     columns: dict[str, np.ndarray] = {}
     filled = np.zeros(count, dtype=bool)
-    records, shares = [], {}
+    records: list[Record] = []
+    shares = {}
     for parent, match in matches.items():
         ours = match >= 0
         if not ours.any():
@@ -66,10 +66,9 @@ def fill_mixed(
             values[ours] = theirs
         shares[str(parent.label)] = int((ours & ~filled).sum())
         filled |= ours
+        assert addition.record is not None
         records.append(addition.record)
-    record = _pooled_record(columns, records)
-    record["drawn_from"] = shares
-    return Addition(columns, record, rows)
+    return columns, _pooled(records, shares)
 
 
 def _matching_rows(mixed: Analysis, rows: np.ndarray | None, parent: Analysis) -> np.ndarray:
@@ -82,17 +81,21 @@ def _matching_rows(mixed: Analysis, rows: np.ndarray | None, parent: Analysis) -
     return RowIndex(parent.read(shared)).find(mixed.read(shared, rows))
 
 
-def _pooled_record(columns: dict[str, np.ndarray], records: list[Record | None]) -> Record:
-    """The worst of the labels' records. One that has none is unproven."""
-    known = [record for record in records if record]
-    all_known, waveforms = len(known) == len(records), [record["waveform"] for record in known]
-    return make_record(
-        columns,
-        waveform={
+def _pooled(records: list[Record], shares: dict[str, int]) -> Method:
+    """The worst of the labels' records."""
+    waveforms, proofs = [r["waveform"] for r in records], [r["proof"] for r in records]
+    pooled: Method = {
+        "drawn_from": shares,
+        "waveform": {
             "approximant": "Mixed",
-            "sign_measured": all_known and all(each["sign_measured"] for each in waveforms),
+            "sign_measured": all(each["sign_measured"] for each in waveforms),
             "quadrupole_only": any(each["quadrupole_only"] for each in waveforms),
-            "start_error": max((each["start_error"] for each in waveforms), default=0),
+            "has_32_mode": all(each["has_32_mode"] for each in waveforms),
+            "start_error": max(each["start_error"] for each in waveforms),
         },
-        proof={"proven": all_known and all(record["proof"]["proven"] for record in known)},
-    )
+        "proof": {"proven": all(proof["proven"] for proof in proofs)},
+        "ringdown": "; ".join(sorted({record["ringdown"] for record in records})),
+    }
+    if missing := sorted({name for proof in proofs for name in proof.get("signal_missing", [])}):
+        pooled["proof"]["signal_missing"] = missing
+    return pooled

@@ -1,7 +1,9 @@
 """What to do with one file: which labels and rows, where to write, and what is done already."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +15,23 @@ from ...files.atomic import check_writable, file_stamp
 from ...files.folders import resolved
 from ...files.results.add_columns import Addition
 from ...files.results.bilby_result import JsonResult
+from ...files.results.fingerprint import tied_columns
 from ...files.results.json_index import is_gzip
-from ...files.results.labels import labelled_analyses
+from ...files.results.labels import in_order, labelled_analyses
 from ...files.results.pesummary import SummaryLabel
 from ...files.results.read import Analysis, read_analyses
-from ...files.rows import IDENTIFYING_COLUMNS, row_hashes
+from ...files.results.trust import is_tied, trusted_record
+from ...files.results.weights import read_log_weights
+from ...files.rows import row_hashes
 from ..options import Options, PathLike
+
+
+def candidate_labels(analyses: Sequence[Analysis], labels: Sequence[str] = ()) -> list[Analysis]:
+    """The analyses that ``--best-label`` tries, in order. Mixed has no likelihood to try."""
+    found = [each for each in labelled_analyses(analyses, labels) if not each.is_mixed]
+    if not found:
+        raise InputError(f"{analyses[0].path}: --best-label needs a label other than Mixed.")
+    return in_order(found, labels)
 
 
 class Plan:
@@ -26,16 +39,17 @@ class Plan:
         self.path, self.options = Path(path), options
         self.target = Path(path if options.output is None else options.output)
         self.in_place = resolved(self.path) == resolved(self.target)
-        if options.max_samples is not None and self.in_place:
+        if self.in_place and (options.max_samples is not None or options.slim):
+            what = "--slim drops labels" if options.slim else "--max-samples drops samples"
             raise InputError(
-                f"{path}: --max-samples drops samples, so it needs a copy. "
-                "Add --output or --outdir."
+                f"{path}: {what}, so it needs a copy. Add --output, or an --outdir other than "
+                "the file's own folder."
             )
-        if options.npool < 1 or (options.max_samples is not None and options.max_samples < 1):
-            raise InputError("npool and max_samples must each be 1 or more.")
         self._stamps = self._current_stamps()
+        self._rows: dict[Analysis, np.ndarray] = {}
         self.analyses = read_analyses(path)
-        self.chosen = labelled_analyses(self.analyses, options.labels)
+        choose = candidate_labels if options.best_label else labelled_analyses
+        self.chosen = choose(self.analyses, options.labels)
         self.unknown_labels = [
             label for label in options.labels if not any(a.is_called(label) for a in self.chosen)
         ]
@@ -63,10 +77,17 @@ class Plan:
         limit = self.options.max_samples
         if limit is None or limit >= analysis.size:
             return None
-        chosen = np.random.default_rng(self.options.seed).choice(
-            analysis.size, limit, replace=False
-        )
-        return np.sort(chosen)
+        if analysis not in self._rows:
+            # The draw is uniform, so that the samples' weights still apply in the copy.
+            weights = read_log_weights(analysis)
+            pool = (
+                np.arange(analysis.size) if weights is None else np.flatnonzero(weights > -np.inf)
+            )
+            generator = np.random.default_rng(self.options.seed)
+            self._rows[analysis] = np.sort(
+                generator.choice(pool, min(limit, len(pool)), replace=False)
+            )
+        return self._rows[analysis]
 
     @cached_property
     def written(self) -> dict[Analysis, Analysis]:
@@ -79,11 +100,14 @@ class Plan:
             copies = {copy.label: copy for copy in read_analyses(self.target)}
         except InputError:
             copies = {}
-        if len(copies) == len(self.analyses) and all(
-            each.label in copies and self._is_copy(each, copies[each.label])
-            for each in self.analyses
+        pairs = {each: copies[each.label] for each in self.analyses if each.label in copies}
+        # A slim copy has only labels with columns, and any other has all of the labels.
+        with_columns = {each: copy for each, copy in pairs.items() if has_columns(copy)}
+        expected = with_columns if self.options.slim else self.analyses
+        if 0 < len(copies) == len(pairs) == len(expected) and all(
+            starmap(self._is_copy, pairs.items())
         ):
-            return {a: copies[a.label] for a in self.analyses if has_columns(copies[a.label])}
+            return with_columns
         if not self.options.overwrite:
             raise InputError(
                 f"{self.target} exists, and does not hold the samples asked of {self.path}. "
@@ -98,36 +122,66 @@ class Plan:
         is_whole = copy.size == analysis.size and not (
             has_columns(copy) and analysis in self.chosen
         )
-        names = [name for name in IDENTIFYING_COLUMNS if name in analysis.columns]
-        ours = analysis.read(names, None if is_whole else self.rows(analysis))
-        return np.array_equal(row_hashes(ours), row_hashes(copy.read(names)))
+        names = [name for name in tied_columns(analysis.columns) if not name.endswith(COLUMNS)]
+        ours = analysis.posterior(None if is_whole else self.rows(analysis)).numbers(names)
+        return np.array_equal(row_hashes(ours), row_hashes(copy.posterior().numbers(names)))
 
-    def _is_done(self, analysis: Analysis) -> bool:
-        copy = self.written.get(analysis)
-        return copy is not None and has_columns(copy, self.options.templates)
+    def stored(self, analysis: Analysis, rows: np.ndarray | None) -> Addition | None:
+        """The columns to keep for these rows, from the target or else the file.
 
-    def existing(self, analysis: Analysis) -> Addition | None:
-        """The columns that need not be computed again, from the target or else the file."""
+        Their record is None unless it is tied to them. Columns that are stale are an error.
+        """
         if self.options.overwrite and analysis in self.chosen:
             return None
-        if self._is_done(analysis):
-            return self.carried_over(analysis)
-        if has_columns(analysis, self.options.templates):
-            rows = self.rows(analysis) if analysis in self.chosen else None
-            return stored_columns(analysis, rows, rows)
+        for holder in dict.fromkeys([self.written.get(analysis, analysis), analysis]):
+            if has_columns(holder) and (found := self._columns_in(holder, analysis).part(rows)):
+                record = trusted_record(holder)
+                return replace(found, record=record if is_tied(holder) else None)
         return None
 
-    def carried_over(self, analysis: Analysis) -> Addition:
-        """The columns that the target has for this analysis."""
-        copy = self.written[analysis]
-        return stored_columns(
-            copy, None, None if copy.size == analysis.size else self.rows(analysis)
-        )
+    def is_complete(self, stored: Addition | None) -> bool:
+        """Whether nothing is left to compute."""
+        if stored is None or stored.record is None:
+            return False
+        return _has_templates(stored.columns, self.options.templates)
 
-    @property
+    def carried_over(self, analysis: Analysis) -> Addition:
+        """The columns and the record that the target has for this analysis, whatever they are."""
+        copy = self.written[analysis]
+        return replace(self._columns_in(copy, analysis), record=copy.record)
+
+    def _columns_in(self, holder: Analysis, analysis: Analysis) -> Addition:
+        names = [name for name in holder.columns if name.endswith(COLUMNS)]
+        rows = None if holder.size == analysis.size else self.rows(analysis)
+        return Addition(holder.posterior().numbers(names), None, rows)
+
+    def needs_computing(self, analysis: Analysis) -> bool:
+        try:
+            return not self.is_complete(self.stored(analysis, self.rows(analysis)))
+        except InputError:
+            # The run itself reports that, as this analysis' failure.
+            return True
+
+    def _is_done(self, analysis: Analysis) -> bool:
+        return analysis in self.written and not self.needs_computing(analysis)
+
+    @cached_property
+    def settled(self) -> Analysis | None:
+        """The best label, if an earlier run chose it from among the same ones."""
+        for place, analysis in enumerate(self.chosen):
+            if self._is_done(analysis) and (record := self.written[analysis].record):
+                better = {str(each.label) for each in self.chosen[:place]}
+                is_allowed = record["proof"]["proven"] or self.options.allow_unproven
+                if is_allowed and better <= record.get("passed_over", {}).keys():
+                    return analysis
+        return None
+
+    @cached_property
     def pending(self) -> list[Analysis]:
         """The chosen analyses that lack a template in the target, or that are to be replaced."""
-        return [each for each in self.chosen if not self._is_done(each) or self.options.overwrite]
+        if self.options.best_label:
+            return [] if self.settled else self.chosen
+        return [each for each in self.chosen if not self._is_done(each)]
 
     def prepare_target(self) -> None:
         if not self.in_place:
@@ -138,13 +192,10 @@ class Plan:
                 raise InputError(f"{analysis.name} is a link to another file. Reweight that file.")
 
 
-def has_columns(analysis: Analysis, templates: Sequence[str] = (PAPER,)) -> bool:
-    return all(name in analysis.columns for each in templates for name in template_columns(each))
+def has_columns(analysis: Analysis) -> bool:
+    """Whether it has the paper's three."""
+    return _has_templates(analysis.columns, [PAPER])
 
 
-def stored_columns(
-    analysis: Analysis, read: np.ndarray | None, rows: np.ndarray | None
-) -> Addition:
-    """Every template's columns at ``read``, as an addition that keeps ``rows`` of the original."""
-    frame = analysis.read([name for name in analysis.columns if name.endswith(COLUMNS)], read)
-    return Addition({name: frame[name].to_numpy() for name in frame}, analysis.record, rows)
+def _has_templates(columns: Container[str], templates: Sequence[str]) -> bool:
+    return all(name in columns for each in templates for name in template_columns(each))

@@ -22,6 +22,19 @@ class Calibration(ABC):
     @abstractmethod
     def factor(self, parameters: Parameters) -> np.ndarray: ...
 
+    def bilby_model(self) -> bilby.gw.calibration.Recalibrate:
+        """The same factor, for a bilby interferometer with the same band."""
+        return _AsBilbys(self)
+
+
+class _AsBilbys(bilby.gw.calibration.Recalibrate):
+    def __init__(self, calibration: Calibration):
+        super().__init__()
+        self.calibration = calibration
+
+    def get_calibration_factor(self, frequency_array: np.ndarray, **parameters: Any) -> np.ndarray:
+        return self.calibration.factor(parameters)
+
 
 class Spline(Calibration):
     """``(1 + a) (2 + i p) / (2 - i p)``, where a and p are linear in their values at the nodes."""
@@ -110,6 +123,8 @@ def model_calibration(interferometer: Any, columns: Sequence[str]) -> Calibratio
     grid = interferometer.frequency_array[interferometer.frequency_mask]
     if type(model) is models.Recalibrate:
         return None
+    if isinstance(model, _AsBilbys):
+        return model.calibration
     if type(model) is models.CubicSpline:
         ends = (model.minimum_frequency, model.maximum_frequency)
         return bilby_spline(model.prefix, model.n_points, ends, grid)

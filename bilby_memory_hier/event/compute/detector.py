@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import bilby
@@ -17,10 +18,13 @@ from .calibration import Calibration, Parameters
 def empty_interferometer(name: str) -> Any:
     # bilby evaluates the file that the name points to, so it must not be a path.
     if name.isalnum():
-        try:
-            return bilby.gw.detector.get_empty_interferometer(name)
-        except ValueError:
-            pass
+        # A triangle's file, such as ET's, gives its three detectors ET1, ET2 and ET3.
+        for site in (name, name[:-1]):
+            with suppress(ValueError):
+                found = bilby.gw.detector.get_empty_interferometer(site)
+                for each in found if isinstance(found, list) else [found]:
+                    if each.name == name:
+                        return each
     raise InputError(f"bilby knows no detector {name!r}. Pass the run's --data-dump.")
 
 

@@ -6,7 +6,7 @@ import pickle
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
@@ -18,11 +18,14 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from ...core.amplitude import MAX_FAILED_FRACTION, Overlaps
-from ...core.errors import InputError, WaveformFailure
+from ...core.errors import InputError, PassingTrouble, WaveformFailure
 from ...files.progress import RowLog
+from ...waveform.emission import Signal
 from ...waveform.memory import MemoryWaveform
+from ...waveform.settings import Polarizations
 from ...waveform.templates import Template
 from .detector import Detector
+from .sampled_amplitude import AMPLITUDE
 
 _CHUNK_ROWS = 8
 _TASKS_FOR_ANY_POOL = 1024
@@ -71,12 +74,27 @@ class Evaluator:
             return str(failure).rstrip(".")
         return "its waveform is not finite"
 
+    def sampled_waveform(self, parameters: Mapping[str, float]) -> Polarizations:
+        """The waveform that the run's likelihood had, with its memory if it had any."""
+        if AMPLITUDE not in parameters:
+            return self.waveform.polarizations(parameters)
+        return _with_memory(self.waveform.signal(parameters), parameters[AMPLITUDE])
+
     def _one(self, sample: np.ndarray) -> list[float]:
         parameters = dict(zip(self.names, sample.tolist(), strict=True))
         signal = self.waveform.signal(parameters)
         terms = [template.terms(signal) for template in self.templates]
         products = [d.products(parameters, signal.oscillatory, terms) for d in self.detectors]
+        if AMPLITUDE in parameters:
+            # The stored SNRs include the sample's memory, and the templates' residual does not.
+            sampled = _with_memory(signal, parameters[AMPLITUDE])
+            for row, detector in zip(products, self.detectors, strict=True):
+                row[:3] = detector.products(parameters, sampled)
         return [*(value for row in products for value in row), signal.start_error]
+
+
+def _with_memory(signal: Signal, amplitude: float) -> Polarizations:
+    return {key: wave + amplitude * signal.memory[key] for key, wave in signal.oscillatory.items()}
 
 
 def evaluate(
@@ -160,7 +178,7 @@ def _in_processes(
     try:
         yield from executor.map(_evaluate_in_worker, blocks)
     except BrokenProcessPool as error:
-        raise InputError(
+        raise PassingTrouble(
             "a worker process died, perhaps for lack of memory. Run again with a smaller --npool."
         ) from error
     finally:

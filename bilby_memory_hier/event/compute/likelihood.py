@@ -6,38 +6,59 @@ The likelihood may have been rebuilt from a file, or given by the user.
 import copy
 import hashlib
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import bilby
 import numpy as np
 import pandas as pd
 from bilby.gw import WaveformGenerator
 
-from ...core.amplitude import amplitude_columns, amplitude_parabola
+from ...core.amplitude import Overlaps, amplitude_columns, amplitude_parabola
 from ...core.columns import template_columns
 from ...core.errors import InputError, WaveformFailure
-from ...files.results.record import Record, SettingsRecord
+from ...files.results.record import Method, SettingsRecord
+from ...files.results.trust import no_signal_message
 from ...waveform.memory import MemoryWaveform
 from ...waveform.settings import Polarizations
 from ...waveform.sparse import on_full_grid
-from ...waveform.templates import BUILT_IN, Template
+from ...waveform.templates import Template, without_ringdown
 from .detector import Detector
 from .evaluate import Evaluator
-from .proof import MAX_MISSED_FRACTION, Comparison, Proof, StoredValues, Window
-from .record import make_record, package_versions
-from .samples import Posterior
+from .proof import MAX_MISSED_FRACTION, Proof, StoredValues, Window, detectors_without_signal
+from .record import package_versions
+from .sampled_amplitude import AMPLITUDE, log_amplitude_integral
 
 MAX_SAMPLES = 5_000_000
 _PROBE_ROWS = 12
 # The probe's few rows cannot resolve the 1% that the whole posterior is held to.
 _PROBE_MISSED_FRACTION = 0.25
 
-# The error's text for a proof that fails, from the comparisons that miss. None to go on anyway.
-Explanation = Callable[[list[Comparison]], str] | None
+
+@dataclass(frozen=True)
+class Task:
+    """The samples, the values that they must reproduce, and what to compute for them.
+
+    Attributes
+    ----------
+    explain
+        The error's text for a proof that misses.
+    go_on
+        The sentence that tells how to do without a proof; None if the user has done so.
+    amplitude_prior
+        The run's prior on A, if it had memory.
+    """
+
+    samples: pd.DataFrame
+    stored: StoredValues
+    templates: Sequence[Template]
+    explain: Callable[[Proof], str]
+    go_on: str | None
+    amplitude_prior: Any
+    injection_lacks_ringdown: bool
 
 
-def check_posterior(posterior: Posterior, count: int) -> None:
-    if any(values.any() for values in posterior.numbers(["memory_amplitude"]).values()):
-        raise InputError("it was sampled with memory. Reweighting needs memory_amplitude = 0.")
+def check_size(count: int) -> None:
     if count == 0:
         raise InputError("its posterior has no samples.")
     if count > MAX_SAMPLES:
@@ -51,14 +72,14 @@ def parameter_names(generator: WaveformGenerator, detectors: Sequence[Detector])
     calibrations = [d.calibration for d in detectors if d.calibration is not None]
     # Arguments override parameters in bilby's generator.
     source = set(generator.source_parameter_keys) - set(generator.waveform_arguments)
-    source.discard("memory_amplitude")
+    source.discard(AMPLITUDE)
     return [*source, *(name for calibration in calibrations for name in calibration.columns)]
 
 
 class PlainLikelihood:
     """Sky frame, geocentre time, the full frequency grid, and nothing marginalised.
 
-    Making one compares a few samples with their ``stored`` values, and keeps that as ``probe``.
+    Making one compares a few samples with their stored values, and keeps that as ``probe``.
     ``waveforms`` holds those samples' waveforms, for another likelihood with the same generator.
     """
 
@@ -66,9 +87,7 @@ class PlainLikelihood:
         self,
         generator: WaveformGenerator,
         detectors: Sequence[Detector],
-        samples: pd.DataFrame,
-        stored: StoredValues,
-        templates: Sequence[Template],
+        task: Task,
         waveforms: dict[int, Polarizations],
     ):
         self.generator = generator = copy.copy(generator)
@@ -81,15 +100,19 @@ class PlainLikelihood:
             lowest=min(float(detector.frequencies[0]) for detector in detectors),
         )
         self.detectors, self.waveform = detectors, MemoryWaveform(generator)
-        self.evaluator = Evaluator(self.waveform, detectors, list(samples.columns), templates)
-        self.samples, self._stored = samples.to_numpy(dtype=float), stored
+        self._task, self._stored, templates = task, task.stored, task.templates
+        self._ringdown = "in the model" if self.waveform.model.has_ringdown else "added"
+        if self._ringdown == "added" and task.injection_lacks_ringdown:
+            self._ringdown, templates = "not in the injection", without_ringdown(templates)
+        self.evaluator = Evaluator(self.waveform, detectors, list(task.samples.columns), templates)
+        self.samples, self.is_sparse = task.samples.to_numpy(dtype=float), task.stored.is_sparse
         self.usable = np.flatnonzero(np.isfinite(self.samples).all(axis=1))
-        self.probe = self._probe(waveforms)
+        self.probe, self._probe_products = self._probe(waveforms)
 
     def parameters(self, row: int) -> dict[str, float]:
         return dict(zip(self.evaluator.names, self.samples[row].tolist(), strict=True))
 
-    def _probe(self, waveforms: dict[int, Polarizations]) -> Proof:
+    def _probe(self, waveforms: dict[int, Polarizations]) -> tuple[Proof, np.ndarray]:
         spread = np.linspace(0, len(self.samples) - 1, _PROBE_ROWS).astype(int)
         rows = np.intersect1d(spread, self.usable if self._stored else []).astype(int)
         products = np.full((len(rows), len(self.detectors), 3), np.nan)
@@ -97,35 +120,65 @@ class PlainLikelihood:
             parameters = self.parameters(row)
             try:
                 if row not in waveforms:
-                    waveforms[row] = self.waveform.polarizations(parameters)
+                    waveforms[row] = self.evaluator.sampled_waveform(parameters)
             except WaveformFailure:
                 continue
             products[index] = [each.products(parameters, waveforms[row]) for each in self.detectors]
-        return self._stored.prove(products, self.detectors, rows)
+        return self._stored.prove(products, self.detectors, rows), products
 
-    def require_probe(self, explain: Explanation) -> None:
+    def require_probe(self) -> None:
         """Stop before the long run if the few samples already miss."""
-        if explain and self.probe.counts()[0] and not self.probe.holds(_PROBE_MISSED_FRACTION):
-            raise InputError(explain(self.probe.failures()))
+        if self.probe.counts()[0]:
+            self._require(self.probe, self._probe_products, _PROBE_MISSED_FRACTION)
 
-    def finish(
-        self, results: np.ndarray, explain: Explanation
-    ) -> tuple[dict[str, np.ndarray], Record]:
-        """Each template's columns, and their record, from the evaluator's ``results``."""
+    def _require(self, proof: Proof, products: np.ndarray, missed_fraction: float) -> None:
+        if proof.holds(missed_fraction):
+            return
+        task = self._task
+        if len(missing := detectors_without_signal(products, self.detectors)) == len(
+            self.detectors
+        ):
+            cause = f"{task.explain(proof)} No option overrides this, since"
+            raise InputError(f"{cause} {no_signal_message(missing)}")
+        if task.go_on is not None:
+            raise InputError(f"{task.explain(proof)} {task.go_on}")
+
+    def finish(self, results: np.ndarray) -> tuple[dict[str, np.ndarray], Method]:
+        """Each template's columns, and how they were made, from the evaluator's ``results``."""
         of_waveform, of_templates, start_errors = self.evaluator.split(results)
         proof = self._stored.prove(of_waveform, self.detectors)
-        if explain and self._stored and not proof.holds(MAX_MISSED_FRACTION):
-            raise InputError(explain(proof.failures()))
+        if self._stored:
+            self._require(proof, of_waveform, MAX_MISSED_FRACTION)
+        first = self.waveform.converted(self.parameters(int(np.argmax(~np.isnan(start_errors)))))
+        method: Method = {
+            "waveform": self.waveform.model.record(first, np.nanmax(start_errors)),
+            "proof": proof.record(),
+            "settings": self._settings(),
+            "ringdown": self._ringdown,
+        }
+        if missing := detectors_without_signal(of_waveform, self.detectors):
+            method["proof"]["signal_missing"] = missing
+        if self._task.amplitude_prior is not None:
+            method["amplitude_prior"] = repr(self._task.amplitude_prior)[:500]
+        return self._columns(of_templates, proof.window), method
+
+    def _columns(self, of_templates: list[Overlaps], window: Window) -> dict[str, np.ndarray]:
+        factors = np.array([detector.window_factor for detector in self.detectors])
+        ones = np.ones_like(factors)
+        log_integral: Any = 0.0
+        if (prior := self._task.amplitude_prior) is not None:
+            # The first template is the paper's, which is the memory that the run had.
+            psd_scale = factors if window is Window.ON_PSD else ones
+            as_sampled = Overlaps(*(overlap / psd_scale for overlap in of_templates[0]))
+            log_integral = log_amplitude_integral(prior, *amplitude_parabola(as_sampled, ones)[:2])
         # A run that inflated the strain by 1 / sqrt(b) fitted signals too loud by as much.
-        inflated = proof.window is Window.ON_STRAIN
-        gain = np.sqrt([d.window_factor if inflated else 1 for d in self.detectors])
+        gain = np.sqrt(factors) if window is Window.ON_STRAIN else ones
         columns: dict[str, np.ndarray] = {}
         for template, overlaps in zip(self.evaluator.templates, of_templates, strict=True):
-            values = amplitude_columns(*amplitude_parabola(overlaps, gain)).values()
+            score, precision, constant = amplitude_parabola(overlaps, gain)
+            values = amplitude_columns(score, precision, constant - log_integral).values()
             columns.update(zip(template_columns(template.name), values, strict=True))
-        first = self.waveform.converted(self.parameters(int(np.argmax(~np.isnan(start_errors)))))
-        waveform = self.waveform.model.record(first, np.nanmax(start_errors))
-        return columns, make_record(columns, waveform, proof.record(), self._settings())
+        return columns
 
     def _settings(self) -> SettingsRecord:
         return {
@@ -151,11 +204,11 @@ class PlainLikelihood:
     def key(self) -> str:
         """A digest of all that the results depend on, so that stale ones are never resumed."""
         templates = self.evaluator.templates
-        names = self.evaluator.names, [template.name for template in templates]
+        names = self.evaluator.names, [template.name for template in templates], self._ringdown
         digest = hashlib.sha256(repr((package_versions(), names)).encode())
         digest.update(repr(self._settings()["waveform_arguments"]).encode())
         digest.update(np.ascontiguousarray(self.samples).data)
-        if any(template.name not in BUILT_IN for template in templates):
+        if not all(_is_ours(template) for template in templates):
             # A user's function can change and keep its name.
             digest.update(self.evaluator(self.samples[self.usable[:3]]).tobytes())
         for detector in self.detectors:
@@ -169,3 +222,10 @@ class PlainLikelihood:
                 # Single precision hides the rounding in which a cluster's machines differ.
                 digest.update(array.astype(np.complex64).tobytes())
         return digest.hexdigest()[:24]
+
+
+def _is_ours(template: Template) -> bool:
+    functions = filter(None, (template.shape, template.known))
+    return all(
+        getattr(each, "__module__", "").startswith("bilby_memory_hier.") for each in functions
+    )

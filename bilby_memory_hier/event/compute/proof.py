@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
+from ...files.results.posterior import Posterior
 from ...files.results.record import ProofRecord
+from ...files.results.trust import MISSING_SNR
 from .detector import Detector
-from .samples import Posterior
 
 OPTIMAL_TOLERANCE = 0.005
 MATCHED_TOLERANCE = 0.03
@@ -115,16 +116,17 @@ class StoredValues:
         is_marginalized: bool,
         is_sparse: bool,
         windows: Sequence[Window] = (Window.NOT_APPLIED, Window.ON_PSD),
+        snrs_are_stale: bool = False,
     ):
-        self._windows = windows
+        self._windows, self.is_sparse = windows, is_sparse
         self._allowance = APPROXIMATE_ALLOWANCE if is_sparse else 1
-        snrs = [_stored_snrs(posterior, name) for name in detectors]
+        snrs = [] if snrs_are_stale else [posterior.snrs(name) for name in detectors]
         self._snrs = [pair for pair in snrs if pair is not None]
         self._log_likelihood = None
         if len(self._snrs) < len(detectors):
             self._snrs = []
             if not is_marginalized:
-                self._log_likelihood = _usable(posterior, "log_likelihood")
+                self._log_likelihood = posterior.usable("log_likelihood")
 
     def __bool__(self) -> bool:
         return bool(self._snrs) or self._log_likelihood is not None
@@ -173,24 +175,18 @@ class StoredValues:
         return comparisons
 
 
-def _usable(posterior: Posterior, column: str, dtype: type = float) -> np.ndarray | None:
-    values = posterior.numbers([column], dtype).get(column)
-    return values if values is not None and np.isfinite(values).any() else None
-
-
-def _stored_snrs(posterior: Posterior, detector: str) -> tuple[np.ndarray, np.ndarray] | None:
-    """The optimal SNR and the matched-filter SNR, which is real if that is all the file has."""
-    optimal = _usable(posterior, f"{detector}_optimal_snr")
-    stem = f"{detector}_matched_filter"
-    matched = _usable(posterior, f"{stem}_snr", complex)
-    if matched is not None and not np.nan_to_num(matched.imag).any():
-        matched = matched.real
-    if matched is None or not np.iscomplexobj(matched):
-        angle = _usable(posterior, f"{stem}_snr_angle")
-        for column in (f"{stem}_snr_abs", f"{stem}_abs_snr"):
-            if angle is not None and (modulus := _usable(posterior, column)) is not None:
-                matched = modulus * np.exp(1j * angle)
-    return None if optimal is None or matched is None else (optimal, matched)
+def detectors_without_signal(products: np.ndarray, detectors: Sequence[Detector]) -> list[str]:
+    """Where the data fit the samples' signal far worse than none. No true posterior does so."""
+    usable = products[np.isfinite(products).all(axis=(1, 2))]
+    if not len(usable):
+        return []
+    # The last column is the network.
+    power, overlap, _ = np.concatenate([usable, usable.sum(1, keepdims=True)], axis=1).T
+    optimal = np.sqrt(np.maximum(power, np.finfo(float).tiny))
+    shortfall = np.median(optimal - overlap / optimal, axis=1)
+    *each, network = shortfall > np.maximum(MISSING_SNR, np.median(optimal, axis=1) / 2)
+    names = [detector.name for detector in detectors]
+    return [name for name, lacks in zip(names, each, strict=True) if lacks or network]
 
 
 def describe(comparison: Comparison) -> str:

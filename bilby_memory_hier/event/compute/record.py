@@ -1,7 +1,6 @@
-"""The columns, and the record of how they were made."""
+"""The record of how an analysis' columns were made."""
 
 import json
-import math
 from collections.abc import Mapping
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
@@ -9,16 +8,11 @@ from typing import Any
 import numpy as np
 
 from ... import __version__
-from ...core.amplitude import MEAN, STD, memory_snr, score_and_precision
-from ...core.importance import log_mean_weight, reweighting_health
-from ...files.results.analysis import FORMAT_VERSION
-from ...files.results.record import (
-    EventSummary,
-    ProofRecord,
-    Record,
-    SettingsRecord,
-    WaveformRecord,
-)
+from ...core.amplitude import COLUMNS
+from ...files.results.analysis import FORMAT_VERSION, Analysis
+from ...files.results.fingerprint import FILE_BYTES, fingerprint, tied_columns
+from ...files.results.record import Method, Record
+from .summary import summarize
 
 _PACKAGES = ("bilby", "bilby_pipe", "gwpy", "lalsuite", "numpy", "pyseobnr", "scipy")
 
@@ -33,37 +27,23 @@ def package_versions() -> dict[str, str]:
     return versions
 
 
-def summarize(columns: Mapping[str, np.ndarray]) -> EventSummary:
-    """An event's numbers at A = 1. A failed row counts with a memory factor of 1."""
-    score, precision = score_and_precision(columns[MEAN], columns[STD])
-    health = reweighting_health(score, precision)
-    return {
-        "samples": len(score),
-        "failed": int(np.isnan(columns[MEAN]).sum()),
-        "memory_snr": memory_snr(precision),
-        "log_bayes_factor": log_mean_weight(health.log_weights),
-        "effective_samples": health.effective_samples,
-        "pareto_k": health.pareto_k if math.isfinite(health.pareto_k) else None,
-        "trustworthy": health.trustworthy,
-    }
-
-
 def make_record(
+    method: Method,
     columns: Mapping[str, np.ndarray],
-    waveform: WaveformRecord,
-    proof: ProofRecord,
-    settings: SettingsRecord | None = None,
+    analysis: Analysis,
+    rows: np.ndarray | None = None,
 ) -> Record:
-    """A record of plain JSON values, with the version, the packages and the summary added."""
+    """A record of plain JSON values, for these columns beside these rows of the analysis."""
+    names = [name for name in tied_columns(analysis.columns) if not name.endswith(COLUMNS)]
+    table = analysis.posterior(rows).numbers(names) | dict(columns)
     record: Record = {
         "format_version": FORMAT_VERSION,
         "packages": package_versions(),
-        "waveform": waveform,
-        "proof": proof,
-        "summary": summarize(columns),
+        # Columns that are kept bring their whole record, with the packages that made them.
+        **method,
+        "summary": summarize(columns, analysis, rows),
+        "rows": fingerprint(table, FILE_BYTES // max(len(analysis.siblings), 1)),
     }
-    if settings:
-        record["settings"] = settings
     return json.loads(json.dumps(record, default=_plain))
 
 

@@ -5,8 +5,7 @@ A whole row is never passed on: in bilby's conversion ``mass_1_source``, ``cos_t
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import bilby
@@ -14,11 +13,13 @@ import numpy as np
 import pandas as pd
 
 from ...core.errors import InputError
+from ...files.results.posterior import Posterior
 from .detector import empty_interferometer
+from .sampled_amplitude import AMPLITUDE
 
 EXTRINSIC = ("ra", "dec", "psi", "geocent_time")
 
-_CONVERTIBLE = re.compile(
+CONVERTIBLE = re.compile(
     r"(mass_[12]|chirp_mass|total_mass)(_source)?|(symmetric_)?mass_ratio|redshift|\w+_distance"
     r"|a_[12]|chi_[12](_in_plane)?|(cos_)?(tilt_[12]|theta_jn)|phi_(12|jl)|(delta_)?phase|psi"
 )
@@ -32,34 +33,22 @@ MARGINALIZED_COLUMN = {
 _PLACEHOLDER_ROUNDING = 2e-3
 
 
-@dataclass(frozen=True)
-class Posterior:
-    """Samples whose columns are read only when asked for."""
-
-    columns: Sequence[str]
-    read: Callable[[list[str]], pd.DataFrame]
-
-    def numbers(self, names: Iterable[str], dtype: type = float) -> dict[str, np.ndarray]:
-        """Those of the columns that exist. Anything but a number becomes NaN."""
-        frame = self.read([name for name in names if name in self.columns])
-        arrays = {name: _numeric(frame[name]) for name in frame}
-        return {
-            name: (array if dtype is complex else array.real).astype(dtype, copy=False)
-            for name, array in arrays.items()
-        }
-
-
-def _numeric(column: pd.Series) -> np.ndarray:
-    return pd.to_numeric(column, errors="coerce").to_numpy(na_value=np.nan)
-
-
 def sample_parameters(
-    posterior: Posterior, names: Iterable[str], reference_frame: Any, time_reference: str
+    posterior: Posterior,
+    names: Iterable[str],
+    reference_frame: Any,
+    time_reference: str,
+    amplitude_prior: Any = None,
 ) -> pd.DataFrame:
-    """The named parameters and the extrinsic ones. Only a missing one is derived from others."""
-    wanted = sorted({*names, *EXTRINSIC})
+    """The named parameters, the extrinsic ones, and A if the run had a prior on it.
+
+    Only a missing one is derived from others.
+    """
+    wanted = sorted({*names, *EXTRINSIC, *([] if amplitude_prior is None else [AMPLITUDE])})
     values = posterior.numbers(wanted)
-    if absent := [name for name in wanted if name not in values and _CONVERTIBLE.fullmatch(name)]:
+    if amplitude_prior is not None and amplitude_prior.is_fixed and "psi" in values:
+        values[AMPLITUDE] = np.full(len(values["psi"]), amplitude_prior.peak)
+    if absent := [name for name in wanted if name not in values and CONVERTIBLE.fullmatch(name)]:
         values |= _converted(posterior, absent)
     _fill_sky_and_time(posterior, values, reference_frame, time_reference)
     if missing := [name for name in wanted if name not in values]:
@@ -78,7 +67,7 @@ def _converted(posterior: Posterior, names: list[str]) -> dict[str, np.ndarray]:
     """
     known = posterior.numbers(
         column
-        for column in filter(_CONVERTIBLE.fullmatch, posterior.columns)
+        for column in filter(CONVERTIBLE.fullmatch, posterior.columns)
         if not (column.endswith("_source") and column.removesuffix("_source") in posterior.columns)
     )
     derived: dict[str, list[float]] = {}

@@ -10,8 +10,9 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...files.detector.strain import Strain
+from ...waveform.ringdown import ARGUMENT as RINGDOWN
 from ...waveform.sparse import is_sparse
-from .settings import RunSettings, rebuild_generator
+from .settings import RunSettings, injection_arguments, rebuild_generator
 
 # A GPS time in float64 is rounded to 0.24 microseconds.
 _TIME_ROUNDING = 2e-6
@@ -105,9 +106,9 @@ def inject(
     config, source = settings.config, settings.source_model
     if is_sparse(source):
         source = "lal_binary_black_hole"
-    arguments = config.mapping("injection_waveform_arguments")
-    if approximant := config["injection_waveform_approximant"]:
-        arguments["waveform_approximant"] = approximant
+    arguments = injection_arguments(config, {}) or {}
+    # A script's injection can say in its parameters that it had the ringdown.
+    arguments |= {key: parameters[key] for key in [RINGDOWN] if key in parameters}
     source = config["injection_frequency_domain_source_model"] or source
     generator = rebuild_generator(replace(settings, source_model=source), arguments)
     data = interferometer.strain_data

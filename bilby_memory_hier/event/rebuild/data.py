@@ -8,6 +8,7 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...files.detector.strain import Strain
+from ...files.results.posterior import Posterior
 from ..compute.calibration import (
     Calibration,
     bilby_spline,
@@ -17,11 +18,10 @@ from ..compute.calibration import (
     spline_columns,
 )
 from ..compute.detector import Detector, empty_interferometer
-from ..compute.samples import Posterior
 from ..options import Options
 from . import conditioning
 from .settings import RunSettings
-from .sources import Sources
+from .sources import ZERO_NOISE, Sources
 
 Guesses = dict[str, Any]
 
@@ -59,9 +59,10 @@ class EventData:
             raise InputError("it records no parameters for its injection. Pass its --data-dump.")
         self._psds = {name: sources.psd(name) for name in names}
         self._strain: dict[str, Strain] = {}
+        self._spectra: dict[str, np.ndarray] = {}
         for name in names:
             if self._from_dump or self._zero_noise:
-                origin = sources.dump_path if self._from_dump else "its injection in zero noise"
+                origin = sources.dump_path if self._from_dump else ZERO_NOISE
                 sources.used[name]["strain"] = str(origin)
             else:
                 self._read_strain(name)
@@ -85,7 +86,10 @@ class EventData:
             self._sources.used[name]["psd"] = "estimated from the strain"
         elif self._psds[name] is None and not (self._sources.injection or config["gaussian_noise"]):
             raise InputError(f"it does not record the {name} PSD. Pass --psd {name}=PATH.")
-        self._strain[name] = self._sources.strain(name, settings.start_time, settings.duration)
+        if (spectrum := self._sources.spectrum(name)) is not None:
+            self._spectra[name] = spectrum
+        else:
+            self._strain[name] = self._sources.strain(name, settings.start_time, settings.duration)
 
     def _list_alternatives(self, is_script: bool, strain_is_given: bool) -> None:
         settings, strains = self._settings, self._strain.values()
@@ -93,7 +97,7 @@ class EventData:
             waveform = settings.waveform_arguments.get("minimum_frequency") or 0
             edges = [max(waveform, _BILBY_MINIMUM_FREQUENCY), *([waveform] if waveform else [])]
             self.alternatives["minimum_frequency"] = list(dict.fromkeys(edges))
-        if not strains:
+        if not (strains or self._spectra):
             return
         if settings.roll_off is None:
             likeliest = _ROLL_OFFS[0 if is_script else 1]
@@ -106,11 +110,18 @@ class EventData:
             rules = [conditioning.EARLIER_SAMPLE, conditioning.LATER_SAMPLE] if is_script else []
             self.alternatives["cut"] = [conditioning.TRUE_TIMES, *rules]
         if self._sources.injection and strain_is_given:
-            self.alternatives["add_injection"] = [True, False]
+            self.alternatives["add_injection"] = [False] if self._spectra else [True, False]
+
+    @property
+    def dumped(self) -> list[Any]:
+        """The interferometers of the data dump, if the strain is theirs."""
+        return list(self._sources.dumped.values()) if self._from_dump else []
+
+    def interferometers(self, guesses: Guesses) -> list[Any]:
+        return [self._interferometer(name, guesses) for name in self._settings.detectors]
 
     def detectors(self, guesses: Guesses) -> list[Detector]:
-        interferometers = [self._interferometer(name, guesses) for name in self._settings.detectors]
-        return [Detector(each, self._calibration(each)) for each in interferometers]
+        return [Detector(each, self._calibration(each)) for each in self.interferometers(guesses)]
 
     def _interferometer(self, name: str, guesses: Guesses) -> Any:
         if self._from_dump:
@@ -142,6 +153,9 @@ class EventData:
         low, high = self._spline_ends(name) or (guesses.get("minimum_frequency"), np.inf)
         if settings.config["detectors"] is None and high == np.inf:
             high = interferometer.maximum_frequency
+        if name in self._spectra and self._spectra[name].any():
+            # The saved strain is zero outside the band.
+            low, high = np.flatnonzero(self._spectra[name])[[0, -1]] / settings.duration
         interferometer.minimum_frequency = settings.minimum_frequency.get(name, low)
         interferometer.maximum_frequency = settings.maximum_frequency.get(name, high)
 
@@ -150,6 +164,13 @@ class EventData:
         data, rate = interferometer.strain_data, settings.sampling_frequency
         if self._zero_noise:
             data.set_from_zero_noise(rate, settings.duration, settings.start_time)
+        elif name in self._spectra:
+            spectrum = self._spectra[name].copy()
+            data.set_from_frequency_domain_strain(
+                spectrum, rate, settings.duration, settings.start_time
+            )
+            data.window_factor = 1 - 5 / 4 * self._roll_off(guesses) / settings.duration
+            data.frequency_mask = data.frequency_mask & (spectrum != 0)
         else:
             rule = guesses.get("cut", conditioning.TRUE_TIMES)
             method = guesses.get("resampling") or config["resampling_method"] or "lal"
@@ -158,13 +179,17 @@ class EventData:
             )
             strain = conditioning.resample(strain, rate, method, name)
             strain = conditioning.gate(strain, config.mapping("segment_auto_gating_configuration"))
-            data.roll_off = guesses.get("roll_off", settings.roll_off)
-            if not 0 <= 2 * data.roll_off <= settings.duration:
-                raise InputError(f"a roll-off of {data.roll_off} s does not fit in the segment.")
+            data.roll_off = self._roll_off(guesses)
             data.set_from_time_domain_strain(strain.values, rate, settings.duration, strain.start)
         if self._sources.injection and guesses.get("add_injection", True):
             by_pipe = config["detectors"] and not (config["gaussian_noise"] or config["zero_noise"])
             conditioning.inject(interferometer, self._sources.injection, settings, bool(by_pipe))
+
+    def _roll_off(self, guesses: Guesses) -> float:
+        roll_off: Any = guesses.get("roll_off", self._settings.roll_off)
+        if not 0 <= 2 * roll_off <= self._settings.duration:
+            raise InputError(f"a roll-off of {roll_off} s does not fit in the segment.")
+        return roll_off
 
     def _spline_ends(self, name: str) -> tuple[float, float] | None:
         """The first and last node frequencies, if the posterior has them."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...files.detector.dump import StandIn, read_dump
+from ...files.stored import as_mapping
 
 
 def dumped_interferometers(path: Path, detectors: list[str]) -> dict[str, Any]:
@@ -42,6 +43,7 @@ def _interferometer(fields: dict[str, Any]) -> Any:
         calibration_model=_calibration_model(fields["calibration_model"]),
     )
     interferometer.reference_time = fields.get("reference_time")
+    interferometer.meta_data.update(as_mapping(fields.get("meta_data")))
     _set_strain(interferometer.strain_data, strain)
     return interferometer
 

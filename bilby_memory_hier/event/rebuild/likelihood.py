@@ -1,6 +1,5 @@
 """Rebuild an analysis' likelihood from its file, and prove it."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,30 +7,40 @@ import numpy as np
 
 from ...core.errors import InputError, WaveformFailure
 from ...files.progress import RowLog
-from ...files.results.add_columns import Addition
 from ...files.results.analysis import Analysis
+from ...files.results.record import Method
+from ...files.results.resampled import snrs_are_stale
+from ...files.results.rift import refuse_rift
 from ...waveform.families import family_of
 from ...waveform.memory import MemoryWaveform
+from ...waveform.settings import WaveformSettings
 from ...waveform.templates import as_templates
 from ..compute.evaluate import evaluate
-from ..compute.likelihood import PlainLikelihood, check_posterior, parameter_names
-from ..compute.proof import LOG_LIKELIHOOD, MATCHED, Comparison, StoredValues, Window, describe
-from ..compute.samples import Posterior, check_drawn_back, sample_parameters
+from ..compute.injection import injection_lacks_ringdown
+from ..compute.likelihood import PlainLikelihood, Task, check_size, parameter_names
+from ..compute.proof import LOG_LIKELIHOOD, MATCHED, Proof, StoredValues, Window, describe
+from ..compute.sampled_amplitude import amplitude_prior
+from ..compute.samples import check_drawn_back, sample_parameters
 from ..options import Options
 from .config import is_lalinference
 from .data import EventData, Guesses
-from .settings import RunSettings, read_settings, rebuild_generator
+from .settings import RunSettings, injection_arguments, read_settings, rebuild_generator
 from .sources import Sources
 
 _MISFIT_GAIN = 0.3
 
 _GO_ON = "To go on without a proof, pass --allow-unproven."
+_STALE_SNRS = (
+    "bilby's reweight may have moved its samples to another likelihood than the one that it "
+    "records, and its SNR columns are not known to be that one's. Call add_memory with the new "
+    "likelihood, or name its model with --waveform-argument."
+)
 
 
-def _checked_model(settings: RunSettings) -> str:
-    """The approximant. A model or arguments that cannot be used stop before data are fetched."""
+def _checked_model(settings: RunSettings) -> WaveformSettings:
+    """A model or arguments that cannot be used stop the run before data are fetched."""
     try:
-        return MemoryWaveform(rebuild_generator(settings, {})).model.settings.approximant
+        return MemoryWaveform(rebuild_generator(settings, {})).model.settings
     except InputError:
         raise
     except (TypeError, ValueError, OverflowError, WaveformFailure) as error:
@@ -47,42 +56,59 @@ class Rebuild:
     """
 
     def __init__(self, analysis: Analysis, rows: np.ndarray | None, options: Options):
-        count = analysis.size if rows is None else len(rows)
+        refuse_rift(analysis)
+        check_size(analysis.size if rows is None else len(rows))
         self._analysis, self._rows, self._options = analysis, rows, options
-        self._posterior = posterior = Posterior(analysis.columns, partial(analysis.read, rows=rows))
-        check_posterior(posterior, count)
+        self._posterior = posterior = analysis.posterior(rows)
         self._settings = settings = read_settings(analysis, options)
         placeholders = {"time": settings.start_time, "phase": 0.0}
         check_drawn_back(
             posterior, {name: placeholders.get(name) for name in settings.marginalized}
         )
-        windows = list(Window) if is_lalinference(analysis) else [Window.NOT_APPLIED, Window.ON_PSD]
-        self._stored = StoredValues(
-            posterior,
-            settings.detectors,
-            bool(settings.marginalized),
-            settings.is_sparse,
-            windows,
-        )
-        if not self._stored and not options.allow_unproven:
-            raise InputError(
-                "there is nothing to prove a rebuilt likelihood against: it lacks the optimal and "
-                "matched-filter SNR columns, and has no unmarginalised log_likelihood. " + _GO_ON
-            )
+        self._snrs_are_stale = snrs_are_stale(analysis)
+        self._stored = self._stored_values()
         if "waveform_approximant" not in settings.waveform_arguments and analysis.label:
             raise InputError(
                 "it does not name its model. Pass --waveform-argument waveform_approximant=NAME."
             )
         self._templates, model = as_templates(options.template), _checked_model(settings)
-        defaults = family_of(model).earlier_defaults(model)
+        self._prior = amplitude_prior(analysis, posterior, rebuild_generator(settings, {}))
+        # gwsignal takes none of LAL's options.
+        name = model.approximant
+        defaults = {} if model.through_gwsignal else family_of(name).earlier_defaults(name)
         self._defaults = {k: v for k, v in defaults.items() if k not in settings.waveform_arguments}
         self._sources = Sources(analysis, settings, options)
         self._data = EventData(self._sources, settings, options, posterior)
-        self._samples: Any = None
+        self._task: Task | None = None
         self._waveforms: dict[str, dict[int, Any]] = {}
-        self._explain = None if options.allow_unproven else self._explanation
-        self._guesses, self._likelihood = self._best_guesses()
-        self._likelihood.require_probe(self._explain)
+        self._guesses, self.likelihood = self._best_guesses()
+        self.unused_options = self._check_options()
+        self.likelihood.require_probe()
+
+    def _stored_values(self) -> StoredValues:
+        settings, windows = self._settings, [Window.NOT_APPLIED, Window.ON_PSD]
+        stored = StoredValues(
+            self._posterior,
+            settings.detectors,
+            bool(settings.marginalized),
+            settings.is_sparse,
+            list(Window) if is_lalinference(self._analysis) else windows,
+            self._snrs_are_stale,
+        )
+        if not stored and not self._options.allow_unproven:
+            reason = (
+                "there is nothing to prove a rebuilt likelihood against: it lacks the optimal and "
+                "matched-filter SNR columns, and has no unmarginalised log_likelihood."
+            )
+            raise InputError(f"{_STALE_SNRS if self._snrs_are_stale else reason} {_GO_ON}")
+        return stored
+
+    def _check_options(self) -> list[str]:
+        unused = self._sources.unused_options()
+        if unused and not self._options.several_files:
+            listed = "; ".join(f"{option}, since {reason}" for option, reason in unused.items())
+            raise InputError(f"it has no use for {listed}. Leave that out.")
+        return sorted(unused)
 
     def _best_guesses(self) -> tuple[Guesses, PlainLikelihood]:
         """Try each unrecorded setting's other values in turn, until the rebuild is exact."""
@@ -104,18 +130,29 @@ class Rebuild:
         settings = self._settings
         arguments = {name: guesses[name] for name in self._defaults if guesses[name] is not None}
         generator, detectors = rebuild_generator(settings, arguments), self._data.detectors(guesses)
-        if self._samples is None:
-            names = parameter_names(generator, detectors)
-            frames = (settings.reference_frame, settings.time_reference)
-            self._samples = sample_parameters(self._posterior, names, *frames)
+        self._task = self._task or self._make_task(parameter_names(generator, detectors))
         waveforms = self._waveforms.setdefault(repr(arguments), {})
-        return PlainLikelihood(
-            generator, detectors, self._samples, self._stored, self._templates, waveforms
+        return PlainLikelihood(generator, detectors, self._task, waveforms)
+
+    def _make_task(self, names: list[str]) -> Task:
+        settings, config = self._settings, self._settings.config
+        frames = (settings.reference_frame, settings.time_reference)
+        injected = injection_arguments(config, settings.waveform_arguments)
+        return Task(
+            sample_parameters(self._posterior, names, *frames, self._prior),
+            self._stored,
+            self._templates,
+            explain=self._explanation,
+            go_on=None if self._options.allow_unproven else _GO_ON,
+            amplitude_prior=self._prior,
+            injection_lacks_ringdown=injection_lacks_ringdown(
+                self._analysis, self._data.dumped, injected, bool(config["injection"])
+            ),
         )
 
-    def _explanation(self, failures: list[Comparison]) -> str:
+    def _explanation(self, proof: Proof) -> str:
         sentences = []
-        for failure in failures:
+        for failure in proof.failures():
             sentences.append(describe(failure))
             if failure.quantity == LOG_LIKELIHOOD:
                 continue
@@ -123,27 +160,33 @@ class Rebuild:
             sentences.append(f"It came from {self._sources.used[failure.detector][kind]}.")
             if failure.quantity == MATCHED:
                 sentences.append(self._sources.advice(failure.detector))
+        if self._snrs_are_stale:
+            sentences.append(f"Or else: {_STALE_SNRS}")
         text = " ".join(sentences).replace(". the rebuilt", ". The rebuilt")
-        return f"{text or 'no sample has stored values to compare with.'} {_GO_ON}"
+        return text or "no sample has stored values to compare with."
+
+    def interferometers(self) -> list[Any]:
+        """bilby's own objects for the data that the proof chose, without their calibration."""
+        return self._data.interferometers(self._guesses)
 
     def log(self, folder: Path, writer: str = "main") -> RowLog:
-        key, width = self._likelihood.key(), self._likelihood.evaluator.width
+        key, width = self.likelihood.key(), self.likelihood.evaluator.width
         return RowLog(folder, self._analysis.label, key, width, writer)
 
     def evaluate(self, log: RowLog, share: slice = slice(None)) -> np.ndarray:
         analysis, options = self._analysis, self._options
         return evaluate(
-            self._likelihood.evaluator,
-            self._likelihood.samples,
+            self.likelihood.evaluator,
+            self.likelihood.samples,
             npool=options.npool,
             title=(analysis.label or analysis.path.name) if options.progress else None,
             log=log,
             share=share,
         )
 
-    def finish(self, results: np.ndarray) -> Addition:
-        """The columns and their record, once the rebuild is proven on every sample."""
-        columns, record = self._likelihood.finish(results, self._explain)
+    def finish(self, results: np.ndarray) -> tuple[dict[str, np.ndarray], Method]:
+        """The columns and how they were made, once the rebuild is proven on every sample."""
+        columns, record = self.likelihood.finish(results)
         # Only a likelihood that the user gave needs no proof.
         record["proof"]["proven"] = bool(record["proof"]["proven"])
         record["sources"] = self._sources.used
@@ -153,9 +196,9 @@ class Rebuild:
             "marginalized": self._settings.marginalized,
             "allow_unproven": self._options.allow_unproven,
             "calibration_missing": bool(self._settings.config["calibration_model"])
-            and not any(detector.calibration for detector in self._likelihood.detectors),
+            and not any(detector.calibration for detector in self.likelihood.detectors),
         }
         if self._rows is not None:
             record["settings"]["max_samples"] = self._options.max_samples
             record["settings"]["seed"] = self._options.seed
-        return Addition(columns, record, self._rows)
+        return columns, record

@@ -46,6 +46,12 @@ class RunSettings:
     is_sparse: bool
     config: Config
 
+    def time_slide(self, detector: str) -> float:
+        """How much later than the segment's own times a detector's strain was taken."""
+        if self.config["timeslide_file"] and not self.config["timeslide_dict"]:
+            raise InputError("its time slides came from a timeslide-file. Pass its --data-dump.")
+        return as_number(self.config.mapping("timeslide_dict").get(detector, 0), "timeslide_dict")
+
 
 def read_settings(analysis: Analysis, options: Options) -> RunSettings:
     """Options come first, then bilby's record of the likelihood, then the configuration."""
@@ -103,10 +109,9 @@ def read_settings(analysis: Analysis, options: Options) -> RunSettings:
 
 def _detectors(analysis: Analysis, config: Config, digest: dict[str, Any]) -> list[str]:
     """The detectors analysed. The configuration, like the PSDs, may list more."""
-    matches = (re.fullmatch(r"([A-Z]\w*)_optimal_snr", column) for column in analysis.columns)
     names = (
         list(as_mapping(analysis.likelihood.get("interferometers")))
-        or [match[1] for match in matches if match]
+        or analysis.posterior().detectors
         or Config(digest).names("IFOs")
         or [name.upper() for name in config.names("detectors")]
     )
@@ -179,6 +184,17 @@ def _waveform_arguments(
     if "mode_array" in arguments:
         # The modes may be stored as numbers, as text, or as text for each pair.
         arguments["mode_array"] = Config(arguments).modes("mode_array")
+    return arguments
+
+
+def injection_arguments(config: Config, of_run: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The waveform arguments of a run's injection. None if it had a source model of its own."""
+    source = str(config["injection_frequency_domain_source_model"] or "")
+    if "." in source and not source.startswith(("bilby.", "bilby_memory_hier.")):
+        return None
+    arguments = {**of_run, **config.mapping("injection_waveform_arguments")}
+    if approximant := config["injection_waveform_approximant"]:
+        arguments["waveform_approximant"] = approximant
     return arguments
 
 

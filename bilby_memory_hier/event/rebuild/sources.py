@@ -13,17 +13,18 @@ import numpy as np
 from ...core.errors import InputError
 from ...files.detector.open_data import open_strain_file
 from ...files.detector.psd import checked_psd, read_psd
+from ...files.detector.saved_data import SPECTRUM_HEADER, has_header, read_spectrum
 from ...files.detector.strain import Strain, is_glitch_subtracted, read_strain
 from ...files.results.analysis import Analysis
-from ...files.stored import as_mapping
 from ..options import Options
 from .config import as_number
 from .dumped import dumped_interferometers
 from .settings import RunSettings
 
 _NOISE_CURVES = Path(bilby.gw.detector.__file__).with_name("noise_curves")
+ZERO_NOISE = "its injection in zero noise"
 _OPEN_RATES = (4096, 16384)
-_STRAIN_SUFFIXES = (".hdf5", ".h5", ".gwf")
+_STRAIN_SUFFIXES = (".hdf5", ".h5", ".gwf", ".txt.gz", "_frequency_domain_data.dat")
 
 
 class Sources:
@@ -35,6 +36,7 @@ class Sources:
     def __init__(self, analysis: Analysis, settings: RunSettings, options: Options):
         self._analysis, self._settings, self._options = analysis, settings, options
         self.used: dict[str, dict[str, str]] = {name: {} for name in settings.detectors}
+        self._from_frames: set[str] = set()
         for option, given in (("strain", options.strain), ("psd", options.psd)):
             if given and (missing := [name for name in settings.detectors if name not in given]):
                 raise InputError(
@@ -62,10 +64,7 @@ class Sources:
     @cached_property
     def injection(self) -> dict[str, Any]:
         """The parameters of the signal that was added to the data, if one was."""
-        recorded = as_mapping(self._analysis.likelihood.get("interferometers"))
-        found = [as_mapping(entry).get("parameters") for entry in recorded.values()]
-        found.append(self._analysis.meta("injection_parameters"))
-        return next(filter(None, map(as_mapping, found)), {})
+        return self._analysis.injection_parameters
 
     def psd(self, name: str) -> np.ndarray | None:
         """The (frequency, PSD) table; None if the run had none but its own default or estimate."""
@@ -94,12 +93,22 @@ class Sources:
         used["psd"] = str(found[0])
         return read_psd(found[0])
 
+    def spectrum(self, name: str) -> np.ndarray | None:
+        """The frequency-domain strain, if ``--strain`` names the file of bilby's ``save_data``."""
+        paths = given_strain_files(self._options.strain[name], name) if self._options.strain else []
+        saved = [path for path in paths if has_header(path, SPECTRUM_HEADER)]
+        if not saved:
+            return None
+        if len(paths) > 1:
+            listed = ", ".join(path.name for path in paths[:3])
+            raise InputError(f"{saved[0]} is a whole segment: pass it alone, not among {listed}.")
+        self.used[name]["strain"] = str(saved[0])
+        return read_spectrum(saved[0], self._settings.duration, self._settings.sampling_frequency)
+
     def strain(self, name: str, start: float, duration: float) -> Strain:
         """Raw strain around the span, with any time slide taken out of its times."""
         config, channel = self._settings.config, self._settings.channels.get(name)
-        if config["timeslide_file"] and not config["timeslide_dict"]:
-            raise InputError("its time slides came from a timeslide-file. Pass its --data-dump.")
-        slide = as_number(config.mapping("timeslide_dict").get(name, 0), "timeslide_dict")
+        slide = self._settings.time_slide(name)
         span = (start + slide, start + slide + duration)
         if self._options.strain:
             paths = given_strain_files(self._options.strain[name], name)
@@ -107,6 +116,8 @@ class Sources:
             recorded = config.mapping("data_dict").get(name)
             paths = locate(recorded, self._analysis.path) or [self._open_file(name, span, recorded)]
         self.used[name]["strain"] = ", ".join(map(str, paths[:3])) + ", ..." * (len(paths) > 3)
+        if any(path.suffix.lower() == ".gwf" for path in paths):
+            self._from_frames.add(name)
         strain = read_strain(paths, name, span, channel, name in self._options.channel)
         return Strain(strain.values, strain.start - slide, strain.rate)
 
@@ -116,10 +127,8 @@ class Sources:
             raise InputError(
                 f"the open {name} strain is not what was analysed. {self.advice(name)}"
             )
-        rate = _OPEN_RATES[settings.sampling_frequency > _OPEN_RATES[0]]
-        rate = settings.config.mapping("fetch_open_data_kwargs").get("sample_rate", rate)
         try:
-            return open_strain_file(name, span, int(as_number(rate, "sample_rate")))
+            return open_strain_file(name, span, open_rate(settings))
         except InputError as error:
             if recorded is None:
                 raise
@@ -155,6 +164,35 @@ class Sources:
             )
         self.used[name]["calibration"] = str(found[0])
         return found[0]
+
+    def unused_options(self) -> dict[str, str]:
+        """The options that nothing read so far has needed, each with the reason."""
+        options, detectors = self._options, self._settings.detectors
+        unused = {}
+        for name in options.channel.keys() - self._from_frames:
+            unused[f"--channel {name}"] = f"no {name} strain is read from a GWF frame"
+        for name in options.calibration:
+            if "calibration" not in self.used.get(name, {}):
+                unused[f"--calibration {name}"] = (
+                    f"the samples choose no {name} curve by recalib_index"
+                )
+        for edge in ("minimum", "maximum"):
+            given = getattr(options, f"{edge}_frequency")
+            for name in given.keys() - detectors if isinstance(given, Mapping) else ():
+                unused[f"--{edge}-frequency {name}"] = f"the run used {', '.join(detectors)}"
+        origins = {origin for used in self.used.values() for origin in used.values()}
+        if options.data_dump is not None and str(self.dump_path) not in origins:
+            unused["--data-dump"] = "the strain and the PSDs come from elsewhere"
+        if options.roll_off is not None and ZERO_NOISE in origins:
+            unused["--roll-off"] = "an injection in zero noise has no window"
+        return unused
+
+
+def open_rate(settings: RunSettings) -> int:
+    """The lowest sampling rate of open data that the run can be rebuilt from."""
+    rate = _OPEN_RATES[settings.sampling_frequency > _OPEN_RATES[0]]
+    rate = settings.config.mapping("fetch_open_data_kwargs").get("sample_rate", rate)
+    return int(as_number(rate, "sample_rate"))
 
 
 def locate(recorded: Any, result: Path) -> list[Path]:
@@ -193,7 +231,7 @@ def given_strain_files(given: Any, detector: str) -> list[Path]:
     path = Path(given).expanduser()
     if path.is_dir():
         named = path.glob(f"*{detector}[-_]*")
-        return sorted(file for file in named if file.suffix in _STRAIN_SUFFIXES) or [path]
+        return sorted(file for file in named if file.name.endswith(_STRAIN_SUFFIXES)) or [path]
     if "," in str(path) and not path.exists():
         return given_strain_files(filter(None, str(path).split(",")), detector)
     return _existing(path) or [path]

@@ -74,7 +74,7 @@ class _InertUnpickler(pickle.Unpickler):
 
 
 def read_dump(path: Path) -> dict[str, StandIn]:
-    """The interferometers, by name, of a DataDump, an InterferometerList or a list."""
+    """The interferometers, by name, of a run's dump, an InterferometerList or a list."""
     try:
         with open(path, "rb") as file:
             content = _InertUnpickler(file).load()
@@ -94,6 +94,8 @@ def read_dump(path: Path) -> dict[str, StandIn]:
         ) from error
     if isinstance(content, StandIn):
         content = content.fields.get("interferometers", content)
+    elif isinstance(content, dict):  # parallel_bilby's
+        content = content.get("ifo_list")
     members = content.items if isinstance(content, StandIn) else content
     found = {
         str(member.fields.get("name")): member

@@ -4,7 +4,7 @@ import math
 import os
 from pathlib import Path
 
-from ...core.errors import InputError
+from ...core.errors import InputError, PassingTrouble
 from ..atomic import replacing
 from .strain import Strain, write_gwosc_hdf5
 
@@ -34,8 +34,9 @@ def _download(detector: str, start: int, end: int, rate: int) -> Strain:
     try:
         series = fetch_gwosc_data(detector, start, end, sample_rate=rate, host=host, cache=False)
     except (OSError, ValueError, LookupError, RetryError) as error:
-        cause = f"has none ({error})" if type(error) is ValueError else "cannot be reached"
-        raise InputError(
+        has_none = type(error) is ValueError
+        cause = f"has none ({error})" if has_none else "cannot be reached"
+        raise (InputError if has_none else PassingTrouble)(
             f"no open {detector} strain for GPS {start} to {end}: {host} {cause}. "
             f"Download it where there is a network, and pass --strain {detector}=FILE."
         ) from error

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...core.errors import InputError
 from ..tables import Table
+from .saved_data import ASD_HEADER, has_header
 
 # Every detector's PSD lies far below this near its best, and its ASD far above.
 _LARGEST_BEST_PSD = 1e-32
@@ -22,7 +23,8 @@ def read_psd(path: Path) -> np.ndarray:
         raise InputError(f"{path}, line {gaps.idxmax()} lacks a number. {advice}")
     if len(values) < 2:
         raise InputError(f"{path} has only one row. {advice}")
-    return checked_psd(values.to_numpy(), f"the PSD file {path}")
+    power = 2 if has_header(path, ASD_HEADER) else 1
+    return checked_psd(values.to_numpy() ** [1, power], f"the PSD file {path}")
 
 
 def checked_psd(table: np.ndarray, name: str) -> np.ndarray:

@@ -1,9 +1,12 @@
-"""Strain from local files: GWOSC's HDF5, GWF frames, and whatever else gwpy reads."""
+"""Strain from local files: GWOSC's HDF5 and text, GWF frames, and whatever else gwpy reads."""
 
+import gzip
 import math
 import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import h5py
@@ -12,7 +15,11 @@ import numpy as np
 from ...core.errors import InputError
 from ..stored import open_hdf5, plain
 
-_NAMED_SPAN = re.compile(r"-(\d{9,10})-(\d+)\.\w+$")
+_NAMED_SPAN = re.compile(r"-(\d{9,10})-(\d+)\.\w+(\.gz)?$")
+_TEXT_HEADER = re.compile(
+    r"#.* for (?P<detector>[A-Z]\d)\b.*\n#.* (?P<rate>\d+) samples per second.*\n"
+    r"# starting GPS (?P<start>\d+(\.\d+)?) .*\n"
+)
 _GLITCH_SUBTRACTED = re.compile(r"BAYESWAVE|GLITCH|T1700406|P1800169|GWSUBTRACT", re.IGNORECASE)
 _OPEN_CHANNEL = re.compile(r":(GW|L)OSC-.*STRAIN$")
 
@@ -50,6 +57,10 @@ def read_strain(
             continue
         if _is_gwosc_hdf5(path):
             pieces.append(_read_gwosc_hdf5(path, detector, start, end))
+        elif path.name.endswith((".txt", ".txt.gz")) and (
+            piece := _read_gwosc_text(path, detector, start, end)
+        ):
+            pieces.append(piece)
         else:
             pieces.append(_read_with_gwpy(path, detector, start, end, channel, channel_is_required))
     joined = _join([piece for piece in pieces if len(piece.values)], detector)
@@ -82,12 +93,31 @@ def _is_gwosc_hdf5(path: Path) -> bool:
 def _read_gwosc_hdf5(path: Path, detector: str, start: float, end: float) -> Strain:
     # gwpy would load the whole file, which is 540 MB at 16 kHz.
     with open_hdf5(path) as file:
-        holds = plain(file.get("meta/Detector"), unwrap=True) or detector
-        if holds != detector:
-            raise InputError(f"the {detector} strain file {path} holds the strain of {holds}.")
+        _check_detector(path, detector, plain(file.get("meta/Detector"), unwrap=True) or detector)
         dataset = file["strain/Strain"]
         first, rate = float(dataset.attrs["Xstart"]), 1 / float(dataset.attrs["Xspacing"])
         return _cropped(dataset, first, rate, start, end)
+
+
+def _read_gwosc_text(path: Path, detector: str, start: float, end: float) -> Strain | None:
+    """One column of strain below three lines that say what it is. None for any other text."""
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", errors="replace") as file:
+            header = _TEXT_HEADER.fullmatch("".join(islice(file, 3)))
+            if header is None:
+                return None
+            first, rate = float(header["start"]), float(header["rate"])
+            low, high = (max(round((time - first) * rate), 0) for time in (start, end))
+            values = np.array([float(line) for line in islice(file, low, high)])
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        raise InputError(f"the strain file {path} is truncated or damaged ({error}).") from error
+    _check_detector(path, detector, header["detector"])
+    return Strain(values, first + low / rate, rate)
+
+
+def _check_detector(path: Path, detector: str, holds: str) -> None:
+    if holds != detector:
+        raise InputError(f"the {detector} strain file {path} holds the strain of {holds}.")
 
 
 def _cropped(values: np.ndarray, first: float, rate: float, start: float, end: float) -> Strain:
@@ -116,8 +146,8 @@ def _read_with_gwpy(
         raise
     except (OSError, RuntimeError, ValueError, TypeError, LookupError, IORegistryError) as error:
         raise InputError(
-            f"the {detector} strain file {path} cannot be read as GWOSC HDF5, a GWF frame or a "
-            f"gwpy time series ({str(error).partition(chr(10))[0]})."
+            f"the {detector} strain file {path} cannot be read as GWOSC HDF5 or text, a GWF frame "
+            f"or a gwpy time series ({str(error).partition(chr(10))[0]})."
         ) from error
     return _cropped(series.value, first, rate, start, end)
 

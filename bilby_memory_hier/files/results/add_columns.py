@@ -1,5 +1,6 @@
 """Write a result file again with columns added, and nothing else changed."""
 
+import errno
 import gzip
 import json
 import shutil
@@ -15,7 +16,7 @@ import numpy as np
 
 from ...core.errors import InputError
 from ..atomic import replacing
-from ..stored import open_hdf5
+from ..stored import open_for_reading, open_hdf5
 from .analysis import RECORD_KEY, Analysis
 from .bilby_result import POSTERIOR, JsonResult
 from .json_index import is_gzip, open_json, read_span
@@ -23,6 +24,8 @@ from .pesummary import TABLE, SummaryLabel
 from .record import Record
 
 _COPY_BYTES = 1 << 22
+# The bulky parts of a label that neither a fit nor another reweighting reads.
+_BULKY, _BULKY_PRIORS = {"skymap", "priors"}, {"samples", "calibration"}
 
 
 @dataclass(frozen=True)
@@ -33,51 +36,73 @@ class Addition:
     record: Record | None
     rows: np.ndarray | None = None
 
+    def part(self, rows: np.ndarray | None) -> "Addition | None":
+        """The columns of these sorted rows alone, or None unless it has them all."""
+        if rows is None:
+            return self if self.rows is None else None
+        if self.rows is not None and not np.isin(rows, self.rows).all():
+            return None
+        positions = rows if self.rows is None else np.searchsorted(self.rows, rows)
+        return Addition({k: v[positions] for k, v in self.columns.items()}, self.record, rows)
 
-def write_columns(target: Path, additions: Mapping[Analysis, Addition]) -> None:
-    """Replace ``target``, atomically, by the analyses' file with the additions made."""
+
+def write_columns(target: Path, additions: Mapping[Analysis, Addition], slim: bool = False) -> None:
+    """Replace ``target``, atomically, by the analyses' file with the additions made.
+
+    A ``slim`` PESummary file has only the labels with additions.
+    """
     first, addition = next(iter(additions.items()))
     try:
         with replacing(target) as draft:
-            if isinstance(first, SummaryLabel):
-                _write_summary(first.path, draft, additions)
-            elif isinstance(first, JsonResult):
+            if isinstance(first, JsonResult):
                 _write_json(first, draft, addition)
-            else:
-                _write_hdf5(first.path, draft, addition)
+                return
+            # A fresh file, since HDF5 would keep the dead space of all that is replaced.
+            with open_for_reading(first.path) as old, h5py.File(draft, "w", locking=False) as new:
+                if isinstance(first, SummaryLabel):
+                    _write_summary(old, new, additions, slim)
+                else:
+                    _write_result(old, new, addition)
     except (OSError, RuntimeError) as error:
+        # HDF5 reports a failed flush as a RuntimeError.
+        is_full = getattr(error, "errno", None) in (None, errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        advice = "Make room for a second copy and run again" if is_full else "Run again once it can"
         raise InputError(
-            f"{target} could not be written, and is as it was ({error}). Make room for a second "
-            "copy and run again: the finished samples are kept."
+            f"{target} could not be written, and is as it was ({error}). {advice}: the finished "
+            "samples are kept."
         ) from error
 
 
-def _write_hdf5(source: Path, draft: Path, addition: Addition) -> None:
-    shutil.copyfile(source, draft)
-    with h5py.File(draft, "r+", locking=False) as file:
-        posterior = file["posterior"]
-        if addition.rows is not None:
-            for name in list(posterior):
-                column = posterior.pop(name)
-                posterior.create_dataset(name, data=column[()][addition.rows], dtype=column.dtype)
-        for name, values in addition.columns.items():
-            _put(posterior, name, values)
+def _write_result(old: h5py.Group, new: h5py.Group, addition: Addition) -> None:
+    _copy_group(old, new, {"posterior", "meta_data"})
+    thinned = set() if addition.rows is None else set(old["posterior"]) - set(addition.columns)
+    posterior = _copy_member(old, new, "posterior", {*thinned, *addition.columns})
+    for name in thinned:
+        column = old["posterior"][name]
+        posterior.create_dataset(name, data=column[()][addition.rows], dtype=column.dtype)
+    posterior.update(addition.columns)
+    meta_data = _copy_member(old, new, "meta_data", {RECORD_KEY})
+    if addition.record is not None:
+        meta_data[RECORD_KEY] = json.dumps(addition.record)
+
+
+def _write_summary(
+    old: h5py.Group, new: h5py.Group, additions: Mapping[Analysis, Addition], slim: bool
+) -> None:
+    labels = next(iter(additions)).siblings if slim else additions
+    _copy_group(old, new, {analysis.label for analysis in labels})
+    for analysis, addition in additions.items():
+        assert isinstance(analysis, SummaryLabel)
+        theirs = old[analysis.label]
+        rewritten = {TABLE, "meta_data", *(_BULKY if slim else ())}
+        ours = _copy_member(old, new, analysis.label, rewritten)
+        if slim:
+            _copy_member(theirs, ours, "priors", _BULKY_PRIORS)
+        _write_table(analysis, ours, addition)
+        meta_data = _copy_member(theirs, ours, "meta_data", {"other"})
+        other = _copy_member(theirs.get("meta_data"), meta_data, "other", {RECORD_KEY})
         if addition.record is not None:
-            _put(_group(file, "meta_data"), RECORD_KEY, json.dumps(addition.record))
-
-
-def _write_summary(source: Path, draft: Path, additions: Mapping[Analysis, Addition]) -> None:
-    # A fresh file, since HDF5 would keep the dead space of each replaced table.
-    with h5py.File(source, "r", locking=False) as old, h5py.File(draft, "w", locking=False) as new:
-        _copy_group(old, new, {analysis.label for analysis in additions})
-        for analysis, addition in additions.items():
-            assert isinstance(analysis, SummaryLabel)
-            group = new.create_group(analysis.label)
-            _copy_group(old[analysis.label], group, {TABLE})
-            _write_table(analysis, group, addition)
-            if addition.record is not None:
-                other = _group(_group(group, "meta_data"), "other")
-                _put(other, RECORD_KEY, np.array([json.dumps(addition.record)], dtype="S"))
+            other[RECORD_KEY] = np.array([json.dumps(addition.record)], dtype="S")
 
 
 def _write_table(analysis: SummaryLabel, group: h5py.Group, addition: Addition) -> None:
@@ -113,20 +138,12 @@ def _copy_group(old: h5py.Group, new: h5py.Group, leave_out: set[Any]) -> None:
             new[name] = link
 
 
-def _group(parent: h5py.Group, name: str) -> h5py.Group:
-    """A group of the parent's own, in place of a link or of a dataset that stands for None."""
-    old = parent.get(name)
-    if isinstance(old, h5py.Group) and isinstance(parent.get(name, getlink=True), h5py.HardLink):
-        return old
-    parent.pop(name, None)
-    if isinstance(old, h5py.Group):
-        parent.copy(old, name)
-    return parent.require_group(name)
-
-
-def _put(group: h5py.Group, name: str, value: Any) -> None:
-    group.pop(name, None)
-    group[name] = value
+def _copy_member(old: Any, new: h5py.Group, name: str, leave_out: set[Any]) -> h5py.Group:
+    """A group of its own, even in place of a link or of a dataset that stands for None."""
+    group = new.create_group(name)
+    if isinstance(old, h5py.Group) and isinstance(old.get(name), h5py.Group):
+        _copy_group(old[name], group, leave_out)
+    return group
 
 
 def _write_json(result: JsonResult, draft: Path, addition: Addition) -> None:

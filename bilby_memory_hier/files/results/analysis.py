@@ -6,7 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,10 @@ import pandas as pd
 from ...core.errors import InputError
 from ..event_names import believed_time, catalog_name
 from ..stored import as_mapping
-from .record import Record
+from .posterior import Posterior
+from .record import Record, is_well_formed
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD_KEY = "bilby_memory_hier"
 
 
@@ -66,6 +67,38 @@ class Analysis(ABC):
         if missing := [column for column in wanted if column not in self.columns]:
             raise InputError(f"{self.name} has no column {', '.join(missing)}.")
         return pd.DataFrame(self._read(wanted, rows), copy=False)
+
+    def posterior(self, rows: np.ndarray | None = None) -> Posterior:
+        """Every sample, or the sorted ``rows``, to be read as numbers."""
+        return Posterior(self.columns, partial(self.read, rows=rows))
+
+    def sampled_log_likelihoods(self) -> np.ndarray:
+        """The values that the sampler itself found, which later steps leave alone."""
+        return np.empty(0)
+
+    @property
+    def injection_parameters(self) -> dict[str, Any]:
+        """The signal that was added to the data, if the result records one."""
+        recorded = as_mapping(self.likelihood.get("interferometers"))
+        found = [as_mapping(entry).get("parameters") for entry in recorded.values()]
+        found.append(self.meta("injection_parameters"))
+        return next(filter(None, map(as_mapping, found)), {})
+
+    @property
+    def true_parameters(self) -> dict[str, Any]:
+        """The injection that was given to the sampler or to PESummary, which only draw it."""
+        return {}
+
+    @property
+    def file_labels(self) -> list[str]:
+        """Every label of the file, and of the one that it is a slim copy of."""
+        earlier = self.record.get("copied_from", {}).get("labels", []) if self.record else []
+        return list(dict.fromkeys([*earlier, *(str(each.label) for each in self.siblings)]))
+
+    @property
+    def original_name(self) -> str:
+        """The name of the file that this one is a copy of, or an empty string."""
+        return self.record.get("copied_from", {}).get("name", "") if self.record else ""
 
     def psd(self, detector: str) -> np.ndarray | None:
         """The stored (frequency, PSD) table, if the file has one."""
@@ -137,18 +170,21 @@ class Analysis(ABC):
 
     @cached_property
     def record(self) -> Record | None:
-        """What the reweighter recorded, if it has been run."""
+        """What the reweighter recorded. Only ``trusted_record`` knows if it is of these rows."""
         text = self.meta(RECORD_KEY)
         if text is None:
             return None
+        damaged = InputError(f"{self.name}: the record of its reweighting is damaged.")
         try:
             record = json.loads(text)
             version = int(record["format_version"])
         except (ValueError, TypeError, KeyError) as error:
-            raise InputError(f"{self.name}: the record of its reweighting is damaged.") from error
+            raise damaged from error
         if version > FORMAT_VERSION:
             raise InputError(
                 f"{self.name} was reweighted in format {version}, and this version reads up to "
                 f"{FORMAT_VERSION}. Upgrade bilby_memory_hier."
             )
+        if not is_well_formed(record):
+            raise damaged
         return record

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import InputError
-from ..stored import open_hdf5, plain, prior_text, untag
+from ..stored import as_mapping, open_hdf5, plain, prior_text, untag
 from .analysis import Analysis
 from .json_index import index_json, open_json, read_span
 
@@ -29,6 +29,14 @@ class BilbyResult(Analysis):
         if isinstance(stored, str):
             stored = json.loads(stored, object_hook=untag)
         return {name: prior_text(stored[name]) for name in stored if not name.startswith("__")}
+
+    def sampled_log_likelihoods(self) -> np.ndarray:
+        values = self._entry("log_likelihood_evaluations")
+        return np.asarray([] if values is None else values, dtype=float).ravel()
+
+    @property
+    def true_parameters(self) -> dict[str, Any]:
+        return as_mapping(self._entry("injection_parameters"))
 
     def _column(self, values: Any, rows: np.ndarray | None) -> np.ndarray:
         column = np.asarray(values)

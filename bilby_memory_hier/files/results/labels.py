@@ -1,14 +1,18 @@
 """Which analyses a label names, which stands for its event, and its memory."""
 
+import logging
 import re
 from collections.abc import Sequence
 
 import pandas as pd
 
-from ...core.amplitude import LOG_WEIGHT, MEAN, STD
+from ...core.amplitude import COLUMNS, MEAN, STD
 from ...core.columns import checked_memory
 from ...core.errors import InputError
 from .analysis import Analysis
+from .trust import trusted_record
+
+logger = logging.getLogger(__name__)
 
 REWEIGHT_ADVICE = "Run bilby_memory_reweight on it first, or leave it out with --ignore."
 
@@ -21,10 +25,13 @@ def is_reweighted(analysis: Analysis) -> bool:
 
 
 def memory_columns(analysis: Analysis, also: Sequence[str] = ()) -> pd.DataFrame:
-    """The checked memory columns, and those of ``also`` that the file has."""
+    """Every template's columns, if they can be trusted, and those of ``also`` that it has."""
     if not is_reweighted(analysis):
         raise InputError(f"{analysis.name} has no columns {MEAN} and {STD}. {REWEIGHT_ADVICE}")
-    names = [MEAN, STD, *(name for name in (LOG_WEIGHT, *also) if name in analysis.columns)]
+    trusted_record(analysis)
+    of_templates = (name for name in analysis.columns if name.endswith(COLUMNS))
+    wanted = dict.fromkeys([*COLUMNS, *of_templates, *also])
+    names = [name for name in wanted if name in analysis.columns]
     samples = analysis.read(names)
     try:
         samples = samples.astype(float)
@@ -46,24 +53,57 @@ def labelled_analyses(analyses: Sequence[Analysis], labels: Sequence[str]) -> li
     return found
 
 
+def in_order(analyses: Sequence[Analysis], labels: Sequence[str] = ()) -> list[Analysis]:
+    """By the first of ``labels`` that names each, and then in the paper's order."""
+
+    def place(analysis: Analysis) -> int:
+        return next((i for i, label in enumerate(labels) if analysis.is_called(label)), len(labels))
+
+    if len(analyses) == 1:
+        return list(analyses)
+    return sorted(analyses, key=lambda each: (place(each), _rank(each)))
+
+
 def ranked_analyses(analyses: Sequence[Analysis], labels: Sequence[str]) -> list[Analysis]:
-    """The analyses that have the memory columns, with the one to use first."""
-    ranked = [each for each in analyses if is_reweighted(each)]
+    """The analyses that have the memory columns, with the one to use first.
+
+    That is the first in order that is proven, if any is. Its columns can be trusted.
+    """
+    ranked = in_order([each for each in analyses if is_reweighted(each)])
     if not ranked:
         raise InputError(f"{analyses[0].path} has no columns {MEAN} and {STD}. {REWEIGHT_ADVICE}")
-    if len(ranked) > 1:
-        ranked.sort(key=_rank)
-    if not labels:
-        return ranked
-    named = labelled_analyses(analyses, labels)
-    best = next(label for label in labels if any(each.is_called(label) for each in named))
-    chosen = next((each for each in ranked if each.is_called(best)), None)
-    if chosen is None:
-        raise InputError(
-            f"{analyses[0].path} [{best}] has no columns {MEAN} and {STD}. Reweight that label, or "
-            f"give --label one of: {', '.join(str(each.label) for each in ranked)}."
-        )
+    candidates = ranked
+    if labels:
+        named = labelled_analyses(analyses, labels)
+        best = next(label for label in labels if any(each.is_called(label) for each in named))
+        candidates = [each for each in ranked if each.is_called(best)]
+        if not candidates:
+            raise InputError(
+                f"{analyses[0].path} [{best}] has no columns {MEAN} and {STD}. Reweight that "
+                f"label, or give --label one of: {', '.join(str(each.label) for each in ranked)}."
+            )
+    chosen = _most_trusted(candidates)
     return [chosen, *(each for each in ranked if each is not chosen)]
+
+
+def _most_trusted(candidates: list[Analysis]) -> Analysis:
+    """The first that is proven, else the first without a proof, else one that missed its proof."""
+    usable: dict[bool | None, Analysis] = {}
+    problems = []
+    for each in candidates:
+        try:
+            record = trusted_record(each)
+        except InputError as error:
+            problems.append(error)
+            continue
+        usable.setdefault(record["proof"]["proven"] if record else None, each)
+        if True in usable:
+            break
+    if not usable:
+        raise problems[0]
+    for problem in problems:
+        logger.warning("Passed over %s", problem)
+    return usable.get(True) or usable.get(None) or usable[False]
 
 
 def _rank(analysis: Analysis) -> tuple[bool, int, bool, str]:

@@ -74,6 +74,17 @@ class SummaryLabel(Analysis):
         names = (super().approximant, self._entry("approximant"), self.summary.get("approximant"))
         return next((name for name in names if isinstance(name, str) and name != "none"), None)
 
+    @property
+    def true_parameters(self) -> dict[str, Any]:
+        with open_hdf5(self.path) as file:
+            table = file[self.label].get("injection_data")
+            if not (isinstance(table, h5py.Dataset) and table.dtype.names and table.size):
+                return {}
+            row = dict(zip(table.dtype.names, np.ravel(table[()])[0].tolist(), strict=True))
+        # Without an injection every value is NaN, but for some that PESummary derives.
+        known = {k: v for k, v in row.items() if isinstance(v, float) and np.isfinite(v)}
+        return known if known.keys() & {"mass_1", "chirp_mass"} else {}
+
     def psd(self, detector: str) -> np.ndarray | None:
         table = self._entry(f"psds/{detector}")
         return table if isinstance(table, np.ndarray) and table.ndim == 2 else None

@@ -8,11 +8,14 @@ from functools import lru_cache
 from typing import Any
 
 _POSITIONAL = {
-    "PowerLaw": ("alpha",),
+    "DeltaFunction": ("peak",),
+    **dict.fromkeys(("Uniform", "LogUniform", "SymmetricLogUniform"), ("minimum", "maximum")),
+    "PowerLaw": ("alpha", "minimum", "maximum"),
     "Beta": ("alpha", "beta", "minimum", "maximum"),
     "FlatLambdaCDM": ("H0", "Om0"),
+    **dict.fromkeys(("Gaussian", "Normal"), ("mu", "sigma")),
     **dict.fromkeys(
-        ("Gaussian", "Normal", "TruncatedGaussian", "TruncatedNormal"), ("mu", "sigma")
+        ("TruncatedGaussian", "TruncatedNormal"), ("mu", "sigma", "minimum", "maximum")
     ),
     **dict.fromkeys(
         ("UniformSourceFrame", "UniformComovingVolume"), ("minimum", "maximum", "cosmology")

@@ -21,6 +21,7 @@ from .pesummary import TABLE, SummaryLabel
 logger = logging.getLogger(__name__)
 
 _TABLE_SUFFIXES = (".csv", ".dat", ".tsv", ".txt")
+_RESULT_KEYS = ("search_parameter_keys", "sampler")
 
 
 class NotAResult(InputError):
@@ -86,6 +87,8 @@ def read_analyses(path: str | os.PathLike[str]) -> list[Analysis]:
         result = JsonResult(path)
         if result.columns:
             analyses = [result]
+        elif all((key,) in result.index for key in _RESULT_KEYS):
+            raise _no_posterior(path)
         elif any(TABLE in keys for keys in result.index):
             raise InputError(
                 f"{path} is PESummary's JSON. Use its HDF5 file, which summarycombine writes."
@@ -108,8 +111,22 @@ def _hdf5_analyses(path: Path) -> list[Analysis]:
     with open_hdf5(path) as file:
         if isinstance(file.get("posterior"), h5py.Group) and TABLE not in file["posterior"]:
             return [Hdf5Result(path)]
+        if all(key in file for key in _RESULT_KEYS):
+            raise _no_posterior(path)
         labels: list[Analysis] = []
         for label, group in file.items():
             if isinstance(group, h5py.Group) and TABLE in group:
                 labels.append(SummaryLabel(path, label, group, siblings=labels))
+            elif isinstance(group, h5py.Group) and "mcmc_chains" in group:
+                raise InputError(
+                    f"{path} [{label}] holds mcmc_chains, and no posterior. Remove the burn-in, "
+                    "join the chains, and run summarycombine on them without --mcmc_samples."
+                )
         return labels
+
+
+def _no_posterior(path: Path) -> InputError:
+    return InputError(
+        f"{path} is a bilby result that was saved before its posterior was made. Let the run "
+        "finish, or call the result's samples_to_posterior and save it again."
+    )

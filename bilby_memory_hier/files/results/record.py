@@ -1,6 +1,9 @@
 """The record of how an analysis got its memory columns. docs/format.md explains each entry."""
 
+import re
 from typing import Any, NotRequired, TypedDict
+
+from ...core.quadrature.posterior import Interval
 
 
 class SettingsRecord(TypedDict, total=False):
@@ -34,6 +37,7 @@ class ProofRecord(TypedDict):
     rows_missed: NotRequired[int]
     largest_errors: NotRequired[dict[str, float]]
     window_factor: NotRequired[str]
+    signal_missing: NotRequired[list[str]]
 
 
 class EventSummary(TypedDict):
@@ -44,16 +48,60 @@ class EventSummary(TypedDict):
     effective_samples: float
     pareto_k: float | None
     trustworthy: bool
+    # Format 1 has none of the rest.
+    template: NotRequired[str]
+    weighted: NotRequired[bool]
+    log_bayes_factor_error: NotRequired[float]
+    amplitude: NotRequired[Interval]
+    probability_positive: NotRequired[float]
+    sign_balance: NotRequired[float]
+    signs_told: NotRequired[bool]
 
 
-class Record(TypedDict):
-    """A Mixed label has ``drawn_from`` in place of ``sources`` and ``settings``."""
+class RowsRecord(TypedDict):
+    columns: list[str]
+    distinct: int
+    digest: str
+    filter: str
 
-    format_version: int
-    packages: dict[str, str]
+
+class OriginRecord(TypedDict, total=False):
+    name: str
+    labels: list[str]
+
+
+class Method(TypedDict):
+    """How columns were made. A Mixed label has ``drawn_from`` for ``sources`` and ``settings``."""
+
     sources: NotRequired[dict[str, dict[str, str]]]
     settings: NotRequired[SettingsRecord]
     drawn_from: NotRequired[dict[str, int]]
     waveform: WaveformRecord
     proof: ProofRecord
+    # Format 1 has none of the rest.
+    ringdown: NotRequired[str]
+    amplitude_prior: NotRequired[str]
+
+
+class Record(Method):
+    format_version: int
+    packages: dict[str, str]
     summary: EventSummary
+    # Format 1 has none of the rest.
+    rows: NotRequired[RowsRecord]
+    copied_from: NotRequired[OriginRecord]
+    passed_over: NotRequired[dict[str, str]]
+
+
+def is_well_formed(record: dict[str, Any]) -> bool:
+    """Whether a record read from a file has the entries that its readers rely on."""
+    parts: dict[str, Any] = {"proof": ProofRecord, "waveform": WaveformRecord, "rows": RowsRecord}
+    # Without a fingerprint only the proof is read, and the summary if it is there.
+    for part in parts if "rows" in record else ["proof"]:
+        if not (
+            isinstance(record.get(part), dict)
+            and record[part].keys() >= parts[part].__required_keys__
+        ):
+            return False
+    encoded = str(record["rows"]["filter"]) if "rows" in record else "AAAA"
+    return len(encoded) % 4 == 0 and bool(re.fullmatch("[A-Za-z0-9+/]+={0,2}", encoded))

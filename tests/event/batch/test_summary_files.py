@@ -9,10 +9,9 @@ import pytest
 import scipy.interpolate
 
 from bilby_memory_hier import InputError
-from bilby_memory_hier.core.amplitude import COLUMNS, MEAN
-from bilby_memory_hier.core.columns import template_columns
-from bilby_memory_hier.event.batch.mixed import fill_mixed
-from bilby_memory_hier.event.batch.plan import Plan, stored_columns
+from bilby_memory_hier.core.amplitude import MEAN
+from bilby_memory_hier.core.columns import templates_in
+from bilby_memory_hier.event.batch.plan import Plan
 from bilby_memory_hier.event.options import Options
 from bilby_memory_hier.event.rebuild.settings import read_settings
 from bilby_memory_hier.event.reweight import process_file, reweight_file
@@ -135,7 +134,9 @@ def test_every_label_is_done_and_nothing_else_changes(run, aligned, release, dat
         assert after[name][-1] == content[-1]
         assert after[name] == content or name.endswith("posterior_samples")
     for label, table in tables.items():
-        assert found[label].columns == [*table, *COLUMNS] and found[label].read(table).equals(table)
+        assert found[label].columns == [*table, *builders.WRITTEN] and found[label].read(
+            table
+        ).equals(table)
     with h5py.File(release) as file:
         assert file.attrs["origin"] == "kept"
         assert file.get(f"{MIXED}/description", getlink=True).path == "/version/pesummary"
@@ -197,28 +198,25 @@ def test_mixed_is_left_alone_where_two_labels_disagree(run, data, tmp_path):
         reweight_file(write_summary(tmp_path / "a.h5", labels), strain=data["strain"])
 
 
-def test_other_templates_columns_are_carried_and_asked_for(tmp_path):
-    rng, step = np.random.default_rng(0), [*COLUMNS, *template_columns("step")]
-    first, second = (
-        builders.draw(5, seed=seed).assign(**{name: rng.uniform(1, 2, 5) for name in step})
-        for seed in (1, 2)
-    )
-    first[list(template_columns("mine"))] = 1.0
-    labels = {XPHM: first, XHM: second, MIXED: pooled(first, second)[list(builders.draw())]}
-    path = write_summary(tmp_path / "a.h5", {k: summary_label(v) for k, v in labels.items()})
-    for template, expected in (("step", [MIXED]), ("mine", [XHM, MIXED])):
-        assert [each.label for each in Plan(path, Options(template=template)).pending] == expected
+def test_other_templates_columns_are_carried_and_asked_for(release, data, tmp_path):
+    def half(signal):
+        return {name: wave / 2 for name, wave in signal.memory.items()}
 
-    found = labels_of(path)
-    addition = fill_mixed(
-        found[MIXED], None, [found[XPHM], found[XHM]], lambda a, r: stored_columns(a, r, r)
-    )
-    assert pd.DataFrame(addition.columns).equals(pooled(first, second)[step])
+    reweight_file(release, strain=data["strain"], labels=[XHM])
+    reweight_file(release, strain=data["strain"], labels=[XPHM], template=half)
+    assert [each.label for each in Plan(release, Options(template=half)).pending] == [XHM, MIXED]
+    assert statuses(release) == ["skipped", "skipped", "done"]
+    assert templates_in(labels_of(release)[MIXED].columns) == ["paper", "completed"]
+    assert statuses(release, strain=data["strain"], template=half) == ["done", "skipped", "done"]
+    for each in read_analyses(release):
+        found = each.read([MEAN, f"half_{MEAN}"])
+        np.testing.assert_allclose(found[f"half_{MEAN}"], 2 * found[MEAN])
 
     options = dict(labels=[XPHM], output=tmp_path / "copy.h5", max_samples=3)
-    assert statuses(path, **options) + statuses(path, **options) == ["done", "skipped"]
-    copy = labels_of(tmp_path / "copy.h5")[XPHM]
-    assert len(copy.read(first.columns).merge(first)) == 3
+    assert statuses(release, **options) + statuses(release, **options) == ["done", "skipped"]
+    whole, copy = labels_of(release)[XPHM], labels_of(tmp_path / "copy.h5")[XPHM]
+    assert len(copy.read(whole.columns).merge(whole.read(whole.columns))) == 3
+    assert copy.record["summary"]["samples"] == 3
 
 
 def test_a_label_without_a_time_is_refused(run, data, tmp_path):

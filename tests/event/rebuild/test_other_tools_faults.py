@@ -75,7 +75,7 @@ def test_each_kind_of_result_still_opens_in_bilby(run, data, tmp_path, name, kin
     reweight_file(path := run.save(tmp_path / name, kind=kind), **data)
     opened = kind.from_hdf5(str(path)) if name == "a.hdf5" else kind.from_json(str(path))
     assert_columns(opened.posterior, run.expected)
-    assert json.loads(opened.meta_data["bilby_memory_hier"])["format_version"] == 1
+    assert json.loads(opened.meta_data["bilby_memory_hier"])["format_version"] == 2
 
 
 def test_a_prior_from_a_missing_module_is_never_imported(run, data, tmp_path):

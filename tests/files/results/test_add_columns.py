@@ -5,7 +5,7 @@ import pytest
 from bilby_memory_hier.files.results.add_columns import Addition, write_columns
 from bilby_memory_hier.files.results.read import read_analyses
 
-RECORD = {"format_version": 1}
+RECORD = {"format_version": 1, "proof": {"proven": True}}
 
 
 @pytest.mark.pipe

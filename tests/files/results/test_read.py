@@ -54,7 +54,7 @@ def test_a_bilby_result_reads_as_bilby_wrote_it(tmp_path, name):
         analysis.read(["a_1", "absent"])
 
 
-@pytest.mark.parametrize("text, message", [('{"format_version": 2}', "Upgrade"), ("{", "damaged")])
+@pytest.mark.parametrize("text, message", [('{"format_version": 3}', "Upgrade"), ("{", "damaged")])
 def test_a_newer_or_damaged_record_is_refused(tmp_path, text, message):
     saved(tmp_path / "a.hdf5", bilby_memory_hier=text)
     with pytest.raises(InputError, match=message):

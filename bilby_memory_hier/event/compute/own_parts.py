@@ -1,0 +1,115 @@
+"""Refuse a part of the user's likelihood that does something which our plain one would not."""
+
+import copy
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import bilby
+import numpy as np
+
+from ...core.errors import InputError, WaveformFailure
+from ...waveform.settings import Polarizations
+from .calibration import Curves
+from .likelihood import PlainLikelihood
+from .samples import MARGINALIZED_COLUMN
+
+_ROWS = 3
+_WAVEFORM_TOLERANCE = 1e-3
+_LOG_LIKELIHOOD_TOLERANCE = 1e-2
+
+
+def check_own_parts(
+    plain: PlainLikelihood, likelihood: Any, interferometers: Sequence[Any], others: Any
+) -> None:
+    """Compare a few samples with the user's generator, detectors and likelihood themselves.
+
+    ``others`` is a DataFrame of the columns that we do not read, and that their code may.
+    """
+    spread = np.linspace(0, len(plain.usable) - 1, min(_ROWS, len(plain.usable))).astype(int)
+    for row in plain.usable[spread]:
+        ours = plain.parameters(row)
+        parameters = {name: column.iloc[row] for name, column in others.items()} | ours
+        try:
+            waveform = plain.evaluator.sampled_waveform(ours)
+        except WaveformFailure:
+            continue
+        _check_generator(plain, parameters, waveform)
+        _check_response(plain, likelihood, interferometers, parameters)
+        if _has_own_methods(likelihood):
+            _check_likelihood(plain, likelihood, parameters, waveform)
+
+
+def _check_generator(
+    plain: PlainLikelihood, parameters: Mapping[str, Any], ours: Polarizations
+) -> None:
+    generator = copy.copy(plain.generator)
+    # These caches are shared with the user's generator, which is to be left as it was.
+    generator._cache = dict.fromkeys(generator._cache)
+    generator._times_and_frequencies = copy.copy(generator._times_and_frequencies)
+    theirs = generator.frequency_domain_strain({"memory_amplitude": 0.0, **parameters}) or {}
+    band = plain.waveform.model.settings.band
+    size = np.linalg.norm([ours[name][band] for name in ours])
+    is_ours = theirs.keys() == ours.keys() and all(
+        np.shape(theirs[name]) == ours[name].shape
+        and np.linalg.norm((theirs[name] - ours[name])[band]) <= _WAVEFORM_TOLERANCE * size
+        for name in ours
+    )
+    if not is_ours:
+        raise InputError(
+            f"its waveform generator, a {type(generator).__name__}, does not return the waveform "
+            "of its source model, so the memory cannot be lined up with it. Use bilby's own "
+            "generator, with any shift in time or phase applied to the samples."
+        )
+
+
+def _check_response(
+    plain: PlainLikelihood,
+    likelihood: Any,
+    interferometers: Sequence[Any],
+    parameters: dict[str, Any],
+) -> None:
+    marginalizes_calibration = getattr(likelihood, "calibration_marginalization", False)
+    for detector, interferometer in zip(plain.detectors, interferometers, strict=True):
+        flat = np.ones(len(interferometer.frequency_array), dtype=complex)
+        wave = {"plus": flat, "cross": 1j * flat}
+        theirs = interferometer.get_detector_response(wave, parameters)
+        theirs = theirs[interferometer.frequency_mask] * detector.whitening
+        # The likelihood applies the curves that it marginalises over, and not the detector.
+        if isinstance(detector.calibration, Curves) and marginalizes_calibration:
+            theirs *= detector.calibration.factor(parameters)
+        (ours,) = detector.whitened(parameters, wave)
+        if np.linalg.norm(ours - theirs) > 1e-6 * np.linalg.norm(theirs):
+            raise InputError(f"{detector.name} has a response of its own, which is not supported.")
+
+
+def _has_own_methods(likelihood: Any) -> bool:
+    is_bilbys = type(likelihood).__module__.startswith("bilby.")
+    return isinstance(likelihood, bilby.gw.GravitationalWaveTransient) and not is_bilbys
+
+
+def _check_likelihood(
+    plain: PlainLikelihood, likelihood: Any, parameters: dict[str, Any], waveform: Polarizations
+) -> None:
+    own = copy.deepcopy(likelihood)
+    for name in MARGINALIZED_COLUMN:
+        if name != "calibration":
+            setattr(own, f"{name}_marginalization", False)
+    if getattr(own, "calibration_marginalization", False):
+        raise InputError(f"a {type(own).__name__} that marginalises calibration is not supported.")
+    own.reference_frame, own.time_reference = "sky", "geocent"
+    own.waveform_generator.parameter_conversion = plain.generator.parameter_conversion
+    products = np.sum([each.products(parameters, waveform) for each in plain.detectors], axis=0)
+    ours = products[1] - products[0] / 2
+    parameters = {"memory_amplitude": 0.0, **parameters}
+    if "parameters" in inspect.signature(own.log_likelihood_ratio).parameters:
+        theirs = own.log_likelihood_ratio(parameters)
+    else:
+        own.parameters.update(parameters)
+        theirs = own.log_likelihood_ratio()
+    tolerance = _LOG_LIKELIHOOD_TOLERANCE * (products[0] ** 0.5 * 15 if plain.is_sparse else 1)
+    if not abs(theirs - ours) < tolerance:
+        raise InputError(
+            f"its likelihood, a {type(own).__name__}, has a log likelihood ratio of {theirs:.2f} "
+            f"where Gaussian noise gives {ours:.2f}. The memory's columns hold only for that noise."
+        )
