@@ -4,8 +4,12 @@ import argparse
 import functools
 import logging
 import math
+import os
+import signal
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from ..core.errors import InputError
 from ..population.bounds import MemoryBounds
@@ -38,6 +42,36 @@ def command(main: Main) -> Callable[..., int]:
             log.propagate = propagate
 
     return guarded
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, as the exception that all code already treats as a request to stop."""
+
+
+@contextmanager
+def tidy_on_termination() -> Iterator[None]:
+    """On SIGTERM, run the block's clean-up before the signal ends the process."""
+    owner = os.getpid()
+
+    def stop(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        # A forked worker has the handler too, and has nothing of ours to clean up.
+        if os.getpid() != owner:
+            signal.raise_signal(signal.SIGTERM)
+        raise _Terminated
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    except _Terminated:
+        signal.raise_signal(signal.SIGTERM)
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def positive_int(text: str) -> int:

@@ -43,10 +43,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     from ..core.logs import quiet_bilby
     from ..event.reweight import reweight_file
     from ..event.simulate import simulate_event
-    from ..files.fit_folder import REPORT
+    from ..files.fit_files import REPORT
     from ..population.catalog import load_catalog
+    from ..report.forecast_statements import forecast_text
     from ..report.outputs import add_forecast, write_fit
-    from ..report.statements import fit_text, forecast_text, interval_text
+    from ..report.statements import fit_text, headline_text
     from .reweight_summary import print_summary
 
     print(
@@ -69,6 +70,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     print(f"\n{fit_text(summary)}\n\n{forecast_text(add_forecast(args.outdir))}\n")
     print(
         f"Simulated catalog: injected amplitude {args.amplitude:g}, "
-        f"recovered {interval_text(summary['mu_memory'])}.\nReport: {args.outdir / REPORT}"
+        f"recovered {headline_text(summary, 'mu_memory')}.\nReport: {args.outdir / REPORT}"
     )
     return 0

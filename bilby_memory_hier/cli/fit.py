@@ -7,9 +7,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.errors import InputError
+from ..files.fit_files import REPORT, check_outdir
 from ..population.bounds import MemoryBounds
 from .catalog_options import add_catalog_arguments, load_inputs
-from .command import add_bounds_arguments, command, given_bounds, non_negative_int
+from .command import (
+    add_bounds_arguments,
+    command,
+    given_bounds,
+    non_negative_int,
+    tidy_on_termination,
+)
 from .joint_options import add_joint_arguments, joint_options
 
 FAILED_FIT = 3
@@ -29,7 +36,7 @@ def _parser() -> argparse.ArgumentParser:
         type=Path,
         default=Path("memory_fit"),
         metavar="DIR",
-        help="where to write; an earlier fit there is replaced (default: memory_fit)",
+        help="where to write; only an earlier fit there is replaced (default: memory_fit)",
     )
     parser.add_argument("--seed", type=non_negative_int, default=0, help="(default: 0)")
     priors = add_bounds_arguments(parser)
@@ -39,11 +46,13 @@ def _parser() -> argparse.ArgumentParser:
         help="the paper's Table 1: 1.5 times the largest memory_amplitude_mean of any sample",
     )
     add_catalog_arguments(parser)
+    parser.set_defaults(template="completed")
     add_joint_arguments(parser)
     return parser
 
 
 @command
+@tidy_on_termination()
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     given = given_bounds(args)
@@ -51,11 +60,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     if args.scaled_bounds and given:
         raise InputError("--scaled-bounds sets both ranges. Drop it, or the other bounds.")
     options = joint_options(args)
+    check_outdir(args.outdir, joint=bool(args.injections))
     catalog, injections = load_inputs(args)
     if args.scaled_bounds:
-        bounds = MemoryBounds.scaled(catalog.posteriors)
+        bounds = MemoryBounds.scaled(catalog.posteriors, args.template)
 
-    from ..files.fit_folder import REPORT
     from ..report.outputs import write_fit
     from ..report.statements import fit_text
 
@@ -64,6 +73,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.outdir,
         bounds=bounds,
         seed=args.seed,
+        template=args.template,
         injections=injections,
         joint_options=options,
     )

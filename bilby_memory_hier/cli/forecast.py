@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from .command import command, non_negative_int, positive_float, positive_int
+from .command import command, non_negative_int, positive_float, positive_int, tidy_on_termination
 from .fit import FAILED_FIT
 
 
@@ -50,11 +50,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 @command
+@tidy_on_termination()
 def main(argv: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(argv))
     folder = options.pop("folder")
 
-    from ..report.statements import forecast_text
+    from ..report.forecast_statements import forecast_text
 
     if folder is None:
         from ..forecast.catalog import forecast_catalog
@@ -62,7 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(forecast_text(forecast_catalog(**options)))
         return 0
 
-    from ..files.fit_folder import REPORT
+    from ..files.fit_files import REPORT
     from ..report.outputs import add_forecast
 
     forecast = add_forecast(folder, **options)

@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import gammaincc
 
 from .quadrature.mixture import Mixture
 
@@ -58,3 +59,28 @@ def fit_lobes(samples: Mixture) -> Lobes:
     noise = float(weight**2 @ (ratio - mean) ** 2) / distance**2
     separation = distance / math.sqrt(lobe_variance)
     return Lobes(float(balance[best, 0]), noise, lobe_variance, separation)
+
+
+class SignEvidence(NamedTuple):
+    """Whether a catalog's signs are uneven by more than the noise of its samples."""
+
+    p_value: float  # the chance that even signs would look this uneven
+    relative_error: float  # of the catalog's information, from that noise
+
+
+def sign_evidence(weight: np.ndarray, squared: np.ndarray, noise: np.ndarray) -> SignEvidence:
+    """Judge the information ``sum(weight * (squared - noise))``.
+
+    ``squared`` is each event's measured balance, squared, and ``noise`` is the balance's variance.
+    With even signs ``sum(weight * squared)`` is a sum of chi-squared variables, which is taken as
+    one such variable with the same mean and variance.
+    """
+    found, expected = float(weight @ squared), float(weight @ noise)
+    if not found > expected:
+        return SignEvidence(1.0, math.inf)
+    if expected < 1e-12 * found:
+        return SignEvidence(0.0, 0.0)
+    variance = 2 * float(((weight * noise) ** 2).sum())
+    p_value = gammaincc(expected**2 / variance, found * expected / variance)
+    error = math.sqrt(variance + 4 * float(weight**2 @ (noise * np.maximum(squared - noise, 0))))
+    return SignEvidence(float(p_value), error / (found - expected))

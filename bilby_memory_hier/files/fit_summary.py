@@ -1,28 +1,45 @@
 """What summary.json and forecast.json hold. The manual explains each key."""
 
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from ..core.quadrature.posterior import Interval, Intervals, Level, Parameter
+from .fit_files import Stamp
 
 Hypothesis = Literal["general_relativity", "no_memory"]
 # Each level of a half-width, against the catalog's size.
 Band = dict[Level, list[float]]
 
 
-class Stamp(TypedDict):
-    package: str
-    package_version: str
-    format_version: int
+WHISKER_KINDS: tuple[Literal["mean", "std", "amplitude"], ...] = ("mean", "std", "amplitude")
+# Records of format version 1 do not say which models lack the (3, 2) mode.
+_WITHOUT_32_MODE = ("IMRPhenomTHM", "IMRPhenomTPHM", "SEOBNRv4HM", "SEOBNRv4PHM")
+
+
+def lacks_32_mode(model: str, quadrupole_only: bool | None) -> bool:
+    """For an analysis whose record does not say."""
+    return bool(quadrupole_only) or model.startswith(_WITHOUT_32_MODE)
+
+
+class SharedAmplitude(Interval):
+    edges: list[str]
+
+
+class PaperEstimate(Intervals):
+    shared_amplitude: SharedAmplitude
+    log_bayes_factor_memory: float
 
 
 class FitSummary(Intervals):
     n_events: int
+    template: str
+    paper: PaperEstimate | None
     bounds: dict[str, list[float]]
     edges: list[str]
 
 
 class GridSummary(FitSummary):
     log_bayes_factor: float
+    notes: list[str]
 
 
 class Verdict(TypedDict):
@@ -80,13 +97,10 @@ class Diagnostics(SamplerDiagnostics, SumDiagnostics):
 
 class JointSummary(TypedDict):
     problems: list[str]
+    warnings: list[str]
     hyperparameters: dict[str, Interval]
     population_held: Intervals
     diagnostics: Diagnostics
-
-
-class SharedAmplitude(Interval):
-    edges: list[str]
 
 
 class Doubled(Intervals):
@@ -137,12 +151,23 @@ class EventRow(Influence):
     path: str | None
     samples: int
     failed_samples: int
+    template: str
     memory_snr: float
+    # These five are None in a folder of format version 1.
+    amplitude: Interval | None
+    probability_positive: float | None
+    sign_balance: float | None
+    signs_told: bool | None
+    log_bayes_factor_error: float | None
     log_bayes_factor: float
     effective_samples: float
     trustworthy: bool
     proven: bool | None
+    convention_known: bool
     quadrupole_only: bool | None
+    lacks_32_mode: bool
+    # From the record: the model, the recorded and installed versions, and the rms in mu/sigma.
+    lal_drift: dict[str, Any] | None
     monte_carlo_error: float
     samples_needed: int | None
 
@@ -154,6 +179,7 @@ class Summary(Stamp, FitSummary, Verdicts):
     joint: JointSummary | None
     shared_amplitude: SharedAmplitude
     log_bayes_factor_memory: float
+    log_bayes_factor_error: float | None
     prior_dependence: PriorDependence
     bootstrap: Bootstrap
     monte_carlo_error: dict[Parameter, dict[Level, float]]
@@ -174,15 +200,17 @@ class Recipe(TypedDict):
     n_events: int
     sizes: list[float]
     half_width: Band
-    events_needed: int
-    years: list[float]
+    events_needed: int | None
+    years: list[float] | None
+    # Why there is no number, if there is none. The curves are then empty.
+    no_answer: str | None
 
 
 class SimulationCheck(TypedDict):
     n_events: int
     measured: float
     simulated: Interval
-    consistent: bool
+    consistent: bool | None
 
 
 class Simulation(TypedDict):
@@ -191,10 +219,12 @@ class Simulation(TypedDict):
     catalogs: int
     sizes: list[int]
     half_width: dict[str, Band]
-    # These two are by quantity, and then by the number of sigmas.
+    # These two are by quantity, and then by goal: a number of sigmas, or a ln Bayes factor.
     events_needed: dict[str, dict[str, int | None]]
     years: dict[str, dict[str, list[float] | None]]
-    check: SimulationCheck
+    relative_error: float | None
+    check: SimulationCheck | None
+    no_answer: str | None
 
 
 class Forecast(Stamp):

@@ -22,16 +22,23 @@ def expand_files(files: Files, suffixes: tuple[str, ...] = EVENT_SUFFIXES) -> li
     for entry in map(Path, [files] if isinstance(files, str | os.PathLike) else files):
         if entry.is_dir():
             named = (path for path in entry.glob("[!.]*") if path.name.lower().endswith(suffixes))
-            if not (found := [path for path in named if not path.is_dir()]):
+            if not (found := _without_fits([path for path in named if not path.is_dir()])):
                 raise InputError(f"{entry} holds no file ending in {', '.join(suffixes)}.")
         else:
-            found = [entry] if entry.exists() else list(map(Path, glob.glob(str(entry))))
+            found = [entry] if entry.exists() else _without_fits(map(Path, glob.glob(str(entry))))
             if not found:
                 check_file(entry)
         paths += sorted(found)
     if not paths:
         raise InputError("no files were given.")
     return paths
+
+
+def _without_fits(paths: Iterable[Path]) -> list[Path]:
+    """A fit may have been written among its events."""
+    from .fit_files import ALL_FILES, own_files  # which imports this module
+
+    return [p for p in paths if not (p.name in ALL_FILES and own_files(p.parent, [p.name]))]
 
 
 def resolved(path: str | os.PathLike[str]) -> Path:

@@ -22,7 +22,7 @@ def locked_folder(folder: Path, busy: str, shared: bool = False) -> Iterator[Pat
     folder goes once it is empty.
     """
     with ExitStack() as stack:
-        stack.callback(_remove_if_empty, folder)
+        stack.callback(remove_if_empty, folder)
         lock, locked = folder / "lock", True
         while True:
             folder.mkdir(exist_ok=True)
@@ -73,6 +73,6 @@ def _is_running(process: int) -> bool:
     return True
 
 
-def _remove_if_empty(folder: Path) -> None:
+def remove_if_empty(folder: Path) -> None:
     with suppress(OSError):
         folder.rmdir()

@@ -1,19 +1,45 @@
 """How many events it will take: the paper's recipe beside a direct simulation."""
 
+import copy
 import math
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..core.errors import InputError
 from ..core.quadrature.posterior import MU, SIGMA, half_width
-from ..files.fit_folder import FitFolder, read_folder, stamp
+from ..core.signs import SignEvidence
+from ..files.fit_files import stamp
+from ..files.fit_folder import FitFolder, read_folder
 from ..files.fit_summary import FitSummary, Forecast
 from ..population.checks.signed_snrs import SignedSnrs, measure_signed_snrs
 from .recipe import recipe_forecast
-from .simulation import simulate_forecast
+from .simulation import no_simulation, simulate_forecast
 
 _LARGEST = {"gain": 100, "mu_half_width": 1e20, "variance_half_width": 1e40, "n_events": 1e12}
+# Signs count as uneven if even ones would look so this seldom: three standard deviations.
+_EVEN_SIGNS_P_VALUE = 0.00135
+
+_FROM_THE_PRIOR = (
+    "Today's half-widths depend on the prior bounds, so a number scaled from them would be the "
+    "prior's. Fit more events, or widen the bounds if they cut the posterior."
+)
+_FROM_NOISE = (
+    "The events' balance of signs is within noise of even, so they cannot tell A from -A, and "
+    "a number would follow from that noise. It needs more samples, or louder events."
+)
+
+
+class _Measured(NamedTuple):
+    fits: dict[str, FitSummary]  # the headline's comes first
+    set_by_bounds: set[str]  # the fits whose answer depends on the prior bounds
+    snrs: SignedSnrs
+    signs: SignEvidence
+    failed: bool
+
+    @property
+    def signs_are_even(self) -> bool:
+        return self.signs.p_value > _EVEN_SIGNS_P_VALUE
 
 
 def forecast_catalog(
@@ -26,11 +52,34 @@ def forecast_catalog(
     gain: float = 1.0,
     seed: int = 0,
 ) -> Forecast:
-    """Forecast from a fit's folder, a ``MemoryFit``, a list of posteriors, or half-widths.
+    """How many events it will take to measure the memory, if general relativity is right.
 
-    The half-widths are the 68% ones of mu_memory and of sigma_memory squared, from
-    ``n_events`` events; they feed only the recipe. ``gain`` multiplies every simulated
-    event's memory SNR, and ``rates`` are events a year.
+    The paper's recipe (Eqs. 25 to 28) scales today's half-width of ``mu_memory`` down to 1::
+
+        N = n_events * mu_half_width**2
+
+    The direct simulation fits larger catalogs of events like the measured ones.
+
+    Parameters
+    ----------
+    fit
+        A fit's folder, the result of `fit_memory`, or a list of posteriors.
+    mu_half_width, variance_half_width, n_events
+        The 68% half-widths of ``mu_memory`` and of ``sigma_memory`` squared, and the number of
+        events that gave them. They feed only the recipe, and need no fit.
+    rates
+        Events a year.
+    gain
+        Multiplies every simulated event's memory SNR.
+    seed
+        Of the simulation.
+
+    Returns
+    -------
+    dict
+        ``recipe`` has an entry for each fit, and ``simulation`` is None without one. Each has
+        ``events_needed`` and ``years``. Where a number would follow from the prior bounds, or from
+        signs that are within noise of even, it is None and ``no_answer`` says why.
     """
     given = {"mu_half_width": mu_half_width, "variance_half_width": variance_half_width}
     for name, value in [*given.items(), ("n_events", n_events), ("gain", gain)]:
@@ -40,8 +89,9 @@ def forecast_catalog(
     for rate in rates:
         _check_positive("each rate", rate)
 
-    fits, snrs, failed = ({}, None, False) if fit is None else _measured(fit)
-    headline = fits.get("joint") or fits.get("memory-only")
+    measured = None if fit is None else _measured(fit)
+    fits = measured.fits if measured else {}
+    headline = next(iter(fits.values()), None)
     inputs = {name: _recipe_inputs(each) for name, each in fits.items()}
     count = n_events or (headline["n_events"] if headline else None)
     if mu_half_width is not None and variance_half_width is not None and count:
@@ -51,18 +101,49 @@ def forecast_catalog(
             "Give a fit, or the half-widths of both mu_memory and sigma_memory squared "
             "with the number of events that they come from."
         )
-    if snrs is None and gain != 1:
+    if measured is None and gain != 1:
         raise InputError("A gain applies to the direct simulation, which needs a fit.")
 
-    simulation = simulate_forecast(headline, snrs, rates, gain, seed) if headline and snrs else None
+    simulation = None
+    if measured and headline and measured.signs_are_even:
+        simulation = no_simulation(gain, seed, _FROM_NOISE)
+    elif measured and headline:
+        sign_error = measured.signs.relative_error
+        simulation = simulate_forecast(headline, measured.snrs, sign_error, rates, gain, seed)
     sizes = simulation["sizes"] if simulation else ()
-    return {
+    forecast: Forecast = {
         **stamp(),
         "rates": [*map(float, rates)],
         "recipe": {name: recipe_forecast(*each, rates, sizes) for name, each in inputs.items()},
         "simulation": simulation,
-        "from_failed_fit": failed,
+        "from_failed_fit": bool(measured and measured.failed),
     }
+    return _answerable(forecast, measured) if measured else forecast
+
+
+def saved_forecast(folder: FitFolder) -> Forecast | None:
+    """A folder's forecast. One of format version 1 loses the numbers that no data gave."""
+    return folder.forecast and _answerable(folder.forecast, _measured(folder))
+
+
+def _answerable(forecast: Forecast, measured: _Measured) -> Forecast:
+    """The forecast, with the reason in place of each number that the data cannot give."""
+    forecast = copy.deepcopy(forecast)
+    for name in measured.fits:
+        if name in measured.set_by_bounds or measured.signs_are_even:
+            recipe = forecast["recipe"][name]
+            recipe["no_answer"] = _FROM_THE_PRIOR if name in measured.set_by_bounds else _FROM_NOISE
+            recipe["events_needed"] = recipe["years"] = None
+            recipe["sizes"], recipe["half_width"] = [], {key: [] for key in recipe["half_width"]}
+    if simulation := forecast["simulation"]:
+        if measured.signs_are_even:
+            forecast["simulation"] = no_simulation(
+                simulation["gain"], simulation["seed"], _FROM_NOISE
+            )
+        # Two widths that the bounds set would agree whatever the events were.
+        elif simulation["check"] and next(iter(measured.fits)) in measured.set_by_bounds:
+            simulation["check"]["consistent"] = None
+    return forecast
 
 
 def _check_positive(name: str, value: float | None) -> None:
@@ -72,19 +153,30 @@ def _check_positive(name: str, value: float | None) -> None:
         raise InputError(f"{name} is {value:g}, above the limit of {_LARGEST[name]:g}.")
 
 
-def _measured(fit: Any) -> tuple[dict[str, FitSummary], SignedSnrs, bool]:
-    """Each kind of fit that there is, the events' signed SNRs, and whether a joint fit failed."""
+def _measured(fit: Any) -> _Measured:
     if isinstance(fit, FitFolder | str | os.PathLike):
-        folder = read_folder(fit, forecast=False)
-        summary, snrs = folder.summary, SignedSnrs(*folder.fields("templates", SignedSnrs))
-        if joint := summary["joint"]:
-            fits: dict[str, FitSummary] = {"joint": summary, "memory-only": summary["memory_only"]}
-            return fits, snrs, bool(joint["problems"])
-        return {"memory-only": summary}, snrs, False
+        return _from_folder(read_folder(fit, forecast=False))
+    from ..population.checks.robustness import prior_dependence
     from ..population.memory_fit import MemoryFit, fit_memory
 
     fit = fit if isinstance(fit, MemoryFit) else fit_memory(fit)
-    return {"memory-only": fit.summary}, measure_signed_snrs(fit.events), False
+    fits: dict[str, FitSummary] = {"memory-only": fit.summary}
+    set_by_bounds = {*fits} if prior_dependence(fit)["depends_on_bounds"] else set()
+    return _Measured(fits, set_by_bounds, *measure_signed_snrs(fit.events), failed=False)
+
+
+def _from_folder(folder: FitFolder) -> _Measured:
+    summary, joint = folder.summary, folder.summary["joint"]
+    fits: dict[str, FitSummary] = {summary["analysis"]: summary}
+    fits.setdefault("memory-only", summary["memory_only"])
+    depends = summary["prior_dependence"]["depends_on_bounds"]
+    return _Measured(
+        fits,
+        {name for name, each in fits.items() if depends or each["edges"]},
+        SignedSnrs(*folder.fields("signed_snrs", SignedSnrs)),
+        SignEvidence(*map(float, folder.fields("signs", SignEvidence))),
+        failed=bool(joint and joint["problems"]),
+    )
 
 
 def _recipe_inputs(fit: FitSummary) -> tuple[float, float, int]:

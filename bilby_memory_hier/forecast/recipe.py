@@ -53,6 +53,7 @@ def recipe_forecast(
         "half_width": curve,
         "events_needed": math.ceil(crossing),
         "years": [math.ceil(crossing) / rate for rate in rates],
+        "no_answer": None,
     }
 
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.quadrature.grid import LikelihoodGrid
-from ..core.quadrature.mixture import Mixture
+from ..core.quadrature.mixture import Mixture, MixtureSet, rounded_order
 from ..core.quadrature.posterior import AMPLITUDE, LEVELS, MU, half_width, spread
 from ..files.fit_summary import FitSummary, Simulation
 from ..population.bounds import MemoryBounds
@@ -20,6 +20,9 @@ from ..population.checks.signed_snrs import SignedSnrs
 
 SHARED = "shared_amplitude"
 SIGNIFICANCES = {MU: (1, 3, 5), SHARED: (1, 3, 5), AMPLITUDE: (1,)}
+BAYES_FACTOR = "log_bayes_factor"
+# What the searches that stack events call a detection, after Hübner et al., arXiv:1911.12496.
+LOG_BAYES_FACTOR_GOAL = 8
 LARGEST_CATALOG = 10_000_000
 CATALOGS = 150
 
@@ -42,6 +45,11 @@ class Simulator:
         mu, sigma = self._bounds.mu, self._bounds.sigma
         self._grids = [LikelihoodGrid(self._outcomes, mu, limits) for limits in (sigma, (0, 0))]
 
+    def mean_log_bayes_factor(self) -> float:
+        """What one more event is expected to add to the ln Bayes factor of A = 1 to A = 0."""
+        values = MixtureSet(self._outcomes).log_likelihoods(np.ones(1), np.zeros(1))
+        return float(self._probability @ values[:, 0, 0])
+
     def half_widths(self, size: int) -> Widths:
         """Of each simulated catalog. Until ``restart``, later calls must be for larger sizes."""
         rng = np.random.default_rng([self._seed, size])
@@ -56,14 +64,14 @@ class Simulator:
         }
 
 
-def _simulated_widths(snrs: SignedSnrs, seed: int) -> dict[int, Widths]:
+def _simulated_widths(simulator: Simulator, count: int) -> dict[int, Widths]:
     """Half-widths from the measured catalog's size, up and down until every goal is crossed."""
-    simulator, size = Simulator(snrs, MemoryBounds(), seed), len(snrs.snr)
+    size = count
     widths = {size: simulator.half_widths(size)}
     while size < LARGEST_CATALOG and not all(_goals_met(widths[size])):
         size = min(math.ceil(size * _SIZE_RATIO), LARGEST_CATALOG)
         widths[size] = simulator.half_widths(size)
-    size = len(snrs.snr)
+    size = count
     while size > 1 and any(_goals_met(widths[size])):
         size = min(size - 1, math.ceil(size / _SIZE_RATIO))
         simulator.restart()
@@ -80,10 +88,19 @@ def _goals_met(widths: Widths) -> list[bool]:
 
 
 def simulate_forecast(
-    fit: FitSummary, snrs: SignedSnrs, rates: Sequence[float], gain: float, seed: int
+    fit: FitSummary,
+    snrs: SignedSnrs,
+    sign_error: float,
+    rates: Sequence[float],
+    gain: float,
+    seed: int,
 ) -> Simulation:
-    """Bands against size, and the events needed for a median half-width of 1, 1/3 and 1/5."""
-    widths = _simulated_widths(snrs._replace(snr=gain * snrs.snr), seed)
+    """Bands against size, and the events needed for each goal.
+
+    ``sign_error`` is the relative error of the events' information, from their samples' noise.
+    """
+    simulator = Simulator(snrs._replace(snr=gain * snrs.snr), MemoryBounds(), seed)
+    widths = _simulated_widths(simulator, len(snrs.snr))
     sizes = list(widths)
     bands = {name: [spread(widths[size][name]) for size in sizes] for name in SIGNIFICANCES}
     curves = {
@@ -94,6 +111,11 @@ def simulate_forecast(
             str(sigmas): _crossing(sizes, curves[name]["median"], 1 / sigmas) for sigmas in goals
         }
         for name, goals in SIGNIFICANCES.items()
+    }
+    each = simulator.mean_log_bayes_factor()
+    in_reach = each * LARGEST_CATALOG >= LOG_BAYES_FACTOR_GOAL
+    needed[BAYES_FACTOR] = {
+        str(LOG_BAYES_FACTOR_GOAL): math.ceil(LOG_BAYES_FACTOR_GOAL / each) if in_reach else None
     }
     years = {
         name: {key: [n / rate for rate in rates] if n else None for key, n in goals.items()}
@@ -122,7 +144,39 @@ def simulate_forecast(
             "consistent": bool(low / 1.05 <= half_width(fit[MU]) <= high * 1.05),
         },
         "years": years,
+        "relative_error": math.hypot(sign_error, _error_of_the_mean(snrs)),
+        "no_answer": None,
     }
+
+
+def no_simulation(gain: float, seed: int, reason: str) -> Simulation:
+    """Every goal, without a number."""
+    goals = {**SIGNIFICANCES, BAYES_FACTOR: (LOG_BAYES_FACTOR_GOAL,)}
+    return {
+        "gain": gain,
+        "seed": seed,
+        "catalogs": 0,
+        "sizes": [],
+        "half_width": {name: {key: [] for key in LEVELS} for name in SIGNIFICANCES},
+        "events_needed": {name: dict.fromkeys(map(str, each)) for name, each in goals.items()},
+        "check": None,
+        "years": {name: dict.fromkeys(map(str, each)) for name, each in goals.items()},
+        "relative_error": None,
+        "no_answer": reason,
+    }
+
+
+def _information(snrs: SignedSnrs) -> np.ndarray:
+    return (snrs.probability * snrs.snr).sum(axis=1) ** 2
+
+
+def _error_of_the_mean(snrs: SignedSnrs) -> float:
+    """How well these events tell the mean information of events like them, as a share of it.
+
+    Real events differ by more than their mean, so a few that happen to agree prove nothing.
+    """
+    information = _information(snrs)
+    return math.sqrt(max(1.0, information.var() / information.mean() ** 2) / len(information))
 
 
 def _crossing(sizes: list[int], widths: list[float], goal: float) -> int | None:
@@ -156,17 +210,18 @@ def _thinned(snrs: SignedSnrs) -> tuple[np.ndarray, np.ndarray]:
     """Events that stand for all, and their weights. Informative ones are the last to go."""
     snr, probability = snrs
     count = len(snr)
+    information, power = _information(snrs), (probability * snr**2).sum(axis=1)
+    # The draws then depend on the events, and not on the order of their files.
+    order = rounded_order(np.column_stack([information, power]))
     lattice = len(_LATTICE) + np.minimum(np.ptp(snr, axis=1), len(_LATTICE) * snr.shape[1])
     kept = math.ceil(_OUTCOMES / lattice.mean())
     if kept >= count:
         # A few events are each used several times, so that x is not too coarse for one event.
-        indices = np.repeat(np.arange(count), math.ceil(min(kept, 16) / count))
+        indices = np.repeat(order, math.ceil(min(kept, 16) / count))
         return indices, np.ones(len(indices))
-    information, power = (probability * snr).sum(axis=1) ** 2, (probability * snr**2).sum(axis=1)
-    order = np.argsort(information)
     shares = [part / (part.sum() + 1e-300) for part in (information, power)]
     importance = 1 / count + shares[0] + shares[1]
     cumulative = np.cumsum(importance[order])
-    picks = order[np.searchsorted(cumulative, (np.arange(kept) + 0.5) / kept * cumulative[-1])]
-    chosen, repeats = np.unique(picks, return_counts=True)
-    return chosen, repeats / importance[chosen]
+    picks = np.searchsorted(cumulative, (np.arange(kept) + 0.5) / kept * cumulative[-1])
+    places, repeats = np.unique(picks, return_counts=True)
+    return order[places], repeats / importance[order[places]]

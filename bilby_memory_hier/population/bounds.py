@@ -13,7 +13,13 @@ _LARGEST = 1e20
 
 @dataclass(frozen=True)
 class MemoryBounds:
-    """The lower and upper limits of ``mu_memory`` and of ``sigma_memory``."""
+    """The flat priors on the memory's population.
+
+    Parameters
+    ----------
+    mu, sigma
+        The lower and upper limits of ``mu_memory`` and of ``sigma_memory``.
+    """
 
     mu: tuple[float, float] = (-100.0, 100.0)
     sigma: tuple[float, float] = (0.0, 100.0)
@@ -33,13 +39,28 @@ class MemoryBounds:
             )
 
     @classmethod
-    def scaled(cls, posteriors: Sequence[Any]) -> "MemoryBounds":
-        """Table 1's bounds, 1.5 times the largest ``abs(mu_s)`` of any sample."""
+    def scaled(cls, posteriors: Sequence[Any], template: Any = "completed") -> "MemoryBounds":
+        """Table 1's bounds: up to 1.5 times the largest ``abs(mu_s)`` of any sample.
+
+        Samples so light that resampling would not draw them do not count.
+
+        Parameters
+        ----------
+        posteriors, template
+            As for `fit_memory`.
+        """
+        # The commands import this module before they read their options.
         import numpy as np
 
-        from ..core.amplitude import MEAN
+        from ..core.weights import weighted_quantile
+        from .event_samples import event_samples
 
-        largest = max(float(np.nanmax(np.abs(np.asarray(event[MEAN])))) for event in posteriors)
+        largest = 0.0
+        for event in event_samples(posteriors, template=template):
+            # Half of the weight that one of as many equal samples would have.
+            negligible = (event.shares() ** 2).sum() / 2
+            size = np.abs(event.score / event.precision)
+            largest = max(largest, weighted_quantile(size, 1 - negligible, event.log_weight))
         return cls(mu=(-1.5 * largest, 1.5 * largest), sigma=(0.0, 1.5 * largest))
 
     def doubled(self) -> "MemoryBounds":

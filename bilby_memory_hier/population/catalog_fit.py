@@ -1,5 +1,6 @@
 """A catalog's fit with all of its checks: everything that goes into a fit's folder."""
 
+import logging
 import math
 from collections.abc import Mapping
 from functools import cached_property
@@ -8,8 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.columns import COMPLETED
 from ..core.errors import InputError
 from ..core.quadrature.gaussian_sum import GaussianSum
+from ..core.quadrature.mixture import Mixture
 from ..core.quadrature.posterior import (
     AMPLITUDE,
     LEVELS,
@@ -21,17 +24,28 @@ from ..core.quadrature.posterior import (
     interval,
     spread,
 )
-from ..files.fit_folder import named_arrays, stamp
-from ..files.fit_summary import EventRow, InfluentialEvent, JointSummary, MemoryOnly, Summary
+from ..files.fit_files import stamp
+from ..files.fit_folder import named_arrays
+from ..files.fit_summary import (
+    EventRow,
+    InfluentialEvent,
+    JointSummary,
+    MemoryOnly,
+    PaperEstimate,
+    Summary,
+)
 from .bounds import MemoryBounds
 from .catalog import Catalog
 from .checks import robustness
-from .checks.events import describe_event, whiskers
+from .checks.events import describe_event
 from .checks.monte_carlo_error import event_variances, sampler_variances
 from .checks.regions import draw_regions, grid_regions
 from .checks.signed_snrs import measure_signed_snrs
-from .event_samples import event_name, event_samples
-from .memory_fit import MemoryFit, fit_memory
+from .checks.whiskers import WhiskerTable, whisker_table
+from .event_samples import event_name, event_samples, model_name
+from .memory_fit import MemoryFit, fit_tables
+
+logger = logging.getLogger(__name__)
 
 BAND_LEVELS = (0.05, 0.5, 0.95)
 
@@ -47,17 +61,23 @@ class CatalogFit:
         catalog: Catalog,
         bounds: MemoryBounds,
         seed: int,
+        template: Any = COMPLETED,
         injections: Mapping[str, Any] | None = None,
         joint_options: Mapping[str, Any] | None = None,
     ) -> None:
-        self.catalog, self.bounds, self.seed = catalog, bounds, seed
-        self.memory, self.joint = fit_memory(catalog.posteriors, bounds, seed=seed), None
+        self.catalog, self.bounds, self.seed, self.template = catalog, bounds, seed, template
+        options = _checked_joint_options(joint_options or {})
+        self.memory, self.joint = fit_tables(catalog.posteriors, bounds, seed, template), None
+        self.alternatives = self._alternatives()
+        # load_catalog has said it already, if it was told the template.
+        unsaid = [note for note in self.memory.notes if note not in catalog.notes]
+        for note in unsaid:
+            logger.warning(note)
+        self.notes = [*catalog.notes, *unsaid]
         if injections is not None:
             from .joint.fit import fit_joint
 
-            options: dict[str, Any] = {"bounds": bounds, "seed": seed, **(joint_options or {})}
-            if {MU, SIGMA} & set(options.get("fixed") or ()):
-                raise InputError("The report needs the memory to vary. Call fit_joint to fix it.")
+            options = {"bounds": bounds, "seed": seed, "template": template, **options}
             self.joint = fit_joint(catalog.posteriors, injections, **options)
 
     @cached_property
@@ -65,8 +85,8 @@ class CatalogFit:
         """What the checks run on: in a joint fit, the grid with the population held at its fit."""
         if self.joint is None:
             return self.memory
-        weighted = event_samples(self.catalog.posteriors, self.joint.population_weights())
-        return MemoryFit(weighted, self.bounds, self.seed)
+        weights = self.joint.population_weights()
+        return fit_tables(self.catalog.posteriors, self.bounds, self.seed, self.template, weights)
 
     def result_fields(self) -> dict[str, Any]:
         """The posterior, the priors and the evidence, as keywords for a bilby result."""
@@ -109,8 +129,10 @@ class CatalogFit:
             for name, (grid, densities) in joint.distributions().items():
                 bands = np.quantile(densities, BAND_LEVELS, axis=0)
                 arrays[f"distribution.{name}"] = np.vstack([grid, bands])
-        # Fit folders have called the signed SNRs this since format 1.
-        arrays |= named_arrays("templates", measure_signed_snrs(checked.events))
+        signed_snrs, signs = measure_signed_snrs(checked.events)
+        whiskers = self._whiskers()
+        arrays |= named_arrays("signed_snrs", signed_snrs) | named_arrays("signs", signs)
+        arrays |= named_arrays("whiskers", whiskers)
         variances = event_variances(checked.events, draws)
         errors = np.sqrt(variances.sum(axis=0) + sampling).tolist()
         events = self._events(variances)
@@ -118,31 +140,34 @@ class CatalogFit:
             **stamp(),
             "analysis": "memory-only" if joint is None else "joint",
             "n_events": len(events),
+            "template": memory.template,
             **headline,
+            "paper": self._paper_estimate(),
             "bounds": checked.summary["bounds"],
             "edges": checked.edges,
             **verdicts,
             "seed": self.seed,
             "memory_only": memory_only,
             "joint": self._joint_summary(),
-            "shared_amplitude": robustness.shared_amplitude(memory),
-            "log_bayes_factor_memory": sum(row["log_bayes_factor"] for row in events),
+            "shared_amplitude": memory.shared_amplitude,
+            "log_bayes_factor_memory": memory.log_bayes_factor_memory,
+            "log_bayes_factor_error": math.hypot(
+                *(row["log_bayes_factor_error"] or 0.0 for row in events)
+            ),
             "prior_dependence": robustness.prior_dependence(checked),
             "bootstrap": robustness.bootstrap(checked),
             "monte_carlo_error": {
                 name: dict(zip(LEVELS, each, strict=True))
                 for name, each in zip(PARAMETERS, errors, strict=True)
             },
-            "needs_more_samples": [row["name"] for row in events if row["samples_needed"]],
-            "waveform_dependence": robustness.waveform_dependence(
-                memory, catalog.posteriors, catalog.alternatives
-            ),
-            "most_influential": self._most_influential(events),
+            "needs_more_samples": sorted(row["name"] for row in events if row["samples_needed"]),
+            "waveform_dependence": robustness.waveform_dependence(memory, self.alternatives),
+            "most_influential": _most_influential(events, whiskers),
             "failed_samples": sum(row["failed_samples"] for row in events),
             "events": events,
             "left_out": catalog.left_out,
             "cuts": catalog.cuts,
-            "notes": catalog.notes,
+            "notes": self.notes,
             "warnings": [],
         }
         return summary, arrays
@@ -160,6 +185,7 @@ class CatalogFit:
             return None
         return {
             "problems": joint.problems,
+            "warnings": [],
             "hyperparameters": {name: spread(column) for name, column in joint.samples.items()},
             "population_held": self.checked.posterior.intervals(),
             "diagnostics": joint.diagnostics,
@@ -172,8 +198,9 @@ class CatalogFit:
         influences = robustness.leave_one_out(self.checked)
         return [
             describe_event(
-                event_name(posterior, index),
+                index,
                 posterior,
+                self.memory,
                 fit,
                 influences[index],
                 errors[index],
@@ -182,14 +209,51 @@ class CatalogFit:
             for index, posterior in enumerate(self.catalog.posteriors)
         ]
 
-    def _most_influential(self, events: list[EventRow]) -> list[InfluentialEvent]:
-        others, pairs = self.catalog.alternatives, zip(events, self.catalog.posteriors, strict=True)
+    def _paper_estimate(self) -> PaperEstimate | None:
+        """Found as the fitted template's is, but that a joint fit holds the population."""
+        held, alone = self.checked.paper, self.memory.paper
+        if held is None or alone is None:
+            return None
+        return {**alone, MU: held[MU], SIGMA: held[SIGMA], AMPLITUDE: held[AMPLITUDE]}
+
+    def _alternatives(self) -> list[list[tuple[str, Mixture]]]:
+        """The model and the samples of each event's other analyses."""
         return [
-            {"name": row["name"], "whiskers": whiskers([posterior, *others.get(row["name"], ())])}
-            for row, posterior in sorted(pairs, key=lambda x: -x[0]["influence"])[
-                :_WHISKERED_EVENTS
+            [
+                (model_name(other), event_samples([other], template=self.template)[0])
+                for other in self.catalog.alternatives.get(event_name(posterior, index), ())
             ]
+            for index, posterior in enumerate(self.catalog.posteriors)
         ]
+
+    def _whiskers(self) -> WhiskerTable:
+        return whisker_table(
+            (event_name(posterior, index), *analysis)
+            for index, posterior in enumerate(self.catalog.posteriors)
+            for analysis in [
+                (model_name(posterior), self.memory.events[index]),
+                *self.alternatives[index],
+            ]
+        )
+
+
+def _checked_joint_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    if fixed := sorted({MU, SIGMA} & set(options.get("fixed") or ())):
+        raise InputError(
+            f"The report needs {' and '.join(fixed)} to vary. Call fit_joint to hold it fixed. "
+            "For sigma_memory = 0, every report already has the shared amplitude."
+        )
+    for name in {"bounds", "template"} & set(options):
+        raise InputError(f"Give {name} to write_fit, not in joint_options: both fits use it.")
+    return dict(options)
+
+
+def _most_influential(events: list[EventRow], table: WhiskerTable) -> list[InfluentialEvent]:
+    ranked = sorted(events, key=lambda row: (-round(row["influence"], 9), row["name"]))
+    return [
+        {"name": row["name"], "whiskers": table.of_event(row["name"])}
+        for row in ranked[:_WHISKERED_EVENTS]
+    ]
 
 
 def _intervals(samples: pd.DataFrame) -> Intervals:

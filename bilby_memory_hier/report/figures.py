@@ -1,127 +1,60 @@
 """The figures of a fit. Each takes the fit's folder and returns a matplotlib Figure."""
 
-import contextlib
 import os
-from collections.abc import Iterator
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from ..core.errors import InputError
 from ..files.fit_folder import FitFolder, read_folder
 from ..population.checks.regions import Contours
+from .events_figure import plot_events
+from .style import COLUMN_WIDTH, FIT_COLOURS, GREY, ORANGE, plain_label, styled
+
+__all__ = ["plot_events", "plot_population", "plot_posterior"]
 
 Folder: TypeAlias = FitFolder | str | os.PathLike[str]
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, ORANGE, PINK, GREEN, RED, SKY, GREY = PALETTE = (
-    "#0072b2",
-    "#e69f00",
-    "#cc79a7",
-    "#009e73",
-    "#d55e00",
-    "#56b4e9",
-    "#666666",
-)
-FIT_COLOURS = {"memory-only": BLUE, "joint": ORANGE, "given": PINK}
-
-_SETTINGS = {
-    "font.size": 10.5,
-    "axes.edgecolor": "#444444",
-    "axes.formatter.useoffset": False,
-    "axes.formatter.min_exponent": 4,
-    "figure.constrained_layout.use": True,
-    "legend.frameon": False,
-    "legend.fontsize": 9.5,
-    "pdf.fonttype": 42,
-    "svg.hashsalt": "memory",
-}
-_WHISKER_PANELS: dict[Literal["mean", "std", "amplitude"], str] = {
-    "mean": r"$\mu_s$",
-    "std": r"$\sigma_s$",
-    "amplitude": "$A$",
-}
 _DISTRIBUTIONS = {
     "mass_1": (r"Primary mass $m_1$ [$M_\odot$]", r"$p(m_1)$"),
     "mass_ratio": ("Mass ratio $q$", "$p(q)$"),
     "redshift": ("Redshift $z$", "$p(z)$"),
     "a": (r"Spin magnitude $\chi$", r"$p(\chi)$"),
     "cos_tilt": (r"Spin tilt $\cos\theta$", r"$p(\cos\theta)$"),
+    "mass_2": (r"Secondary mass $m_2$ [$M_\odot$]", r"$p(m_2)$"),
+    "chi_eff": (r"Effective spin $\chi_\mathrm{eff}$", r"$p(\chi_\mathrm{eff})$"),
+    "chi_p": (r"Precessing spin $\chi_\mathrm{p}$", r"$p(\chi_\mathrm{p})$"),
+    **{f"a_{i}": (rf"Spin magnitude $\chi_{i}$", rf"$p(\chi_{i})$") for i in (1, 2)},
+    **{f"cos_tilt_{i}": (rf"Spin tilt $\cos\theta_{i}$", rf"$p(\cos\theta_{i})$") for i in (1, 2)},
 }
 
 
-@contextlib.contextmanager
-def style() -> Iterator[None]:
-    """One look for all figures. Importing gwpy or bilby can change it, and even turn LaTeX on."""
-    defaults: Any = {
-        key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"
-    }
-    with matplotlib.rc_context(defaults | _SETTINGS):
-        yield
-
-
-def _plain(text: str, longest: int = 30) -> str:
-    """A user's text as a label: short, on one line, and never read as mathematics."""
-    text = "".join(character if character.isprintable() else " " for character in text)
-    shortened = text if len(text) <= longest else f"{text[: longest - 1]}…"
-    return shortened.replace("$", r"\$")
-
-
-@style()
-def plot_events(folder: Folder) -> Figure:
-    """The paper's Fig. 1: 50% and 90% whiskers for the most influential events, by model."""
-    events = read_folder(folder).summary["most_influential"]
-    models = dict.fromkeys(row["model"] for event in events for row in event["whiskers"])
-    looks: dict[str, dict[str, Any]] = {
-        model: {"color": PALETTE[index % len(PALETTE)], "marker": "osD"[index // len(PALETTE) % 3]}
-        for index, model in enumerate(models)
-    }
-    figure = Figure(figsize=(7, 5.6))
-    panels = figure.subplots(3, sharex=True)
-    for axes, (key, label) in zip(panels, _WHISKER_PANELS.items(), strict=True):
-        for place, event in enumerate(events):
-            count = len(event["whiskers"])
-            offsets = (np.arange(count) - (count - 1) / 2) * min(0.2, 0.8 / count)
-            for offset, row in zip(offsets, event["whiskers"], strict=True):
-                _whisker(axes, place + offset, row[key], **looks[row["model"]])
-            if place % 2:
-                axes.axvspan(place - 0.5, place + 0.5, color="#f3f4f6", linewidth=0, zorder=0)
-        axes.set_ylabel(label)
-        extents = [np.abs(row[key]).max() for event in events for row in event["whiskers"]]
-        # One nearly face-on event would flatten all the others.
-        if max(extents) > 5 * np.median(extents) > 0:
-            axes.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(np.median(extents)) - 0.5))
-    panels[1].set_ylim(bottom=0)
-    panels[2].axhline(1, color="black", linestyle="--", linewidth=0.9, zorder=1)
-    panels[2].set_xlim(-0.5, len(events) - 0.5)
-    names = [_plain(event["name"], 24) for event in events]
-    panels[2].set_xticks(range(len(events)), names, rotation=20, ha="right", rotation_mode="anchor")
-    figure.align_ylabels()
-    handles = [Line2D([], [], **look) for look in looks.values()]
-    labels = [_plain(model) for model in models]
-    handles.append(Line2D([], [], color="black", linestyle="--", linewidth=0.9))
-    figure.legend(handles, [*labels, "GR, $A = 1$"], loc="outside upper center", ncols=3)
-    return figure
-
-
-def _whisker(axes: Axes, place: float, levels: list[float], color: str, marker: str) -> None:
-    for ends, width in ((levels[::4], 1.2), (levels[1::2], 4.5)):
-        axes.plot([place] * 2, ends, color=color, linewidth=width, solid_capstyle="butt")
-    axes.plot(place, levels[2], marker=marker, color=color, markerfacecolor="white", markersize=6)
-
-
-@style()
+@styled
 def plot_posterior(folder: Folder) -> Figure:
-    """The paper's Fig. 2: the regions that hold 68.3%, 95.4% and 99.7% of the posterior."""
-    fit = read_folder(folder)
-    figure = Figure(figsize=(5.6, 4.4))
-    axes = figure.subplots()
+    """The paper's Fig. 2: the regions that hold 68.3%, 95.4% and 99.7% of the posterior.
+
+    Parameters
+    ----------
+    folder
+        A fit's folder.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Its axes are the regions, and then the marginals of the mean and of the spread.
+    """
+    fit = read_folder(folder, forecast=False)
+    figure = Figure(figsize=(COLUMN_WIDTH, 3.4))
+    figure.set_layout_engine("constrained", h_pad=0.03, w_pad=0.03, hspace=0, wspace=0)
+    cells = figure.add_gridspec(2, 2, width_ratios=(4, 1), height_ratios=(1, 4))
+    axes = figure.add_subplot(cells[1, 0])
+    top = figure.add_subplot(cells[0, 0], sharex=axes)
+    side = figure.add_subplot(cells[1, 1], sharey=axes)
     handles: list[Any] = []
     means, widths = [0.0, 1.0], [0.0]
     for name, colour in FIT_COLOURS.items():
@@ -135,28 +68,59 @@ def plot_posterior(folder: Folder) -> Figure:
         filled = name == "joint" or "joint.mu" not in fit.arrays
         shades = [to_rgba(colour, alpha * filled) for alpha in (0.12, 0.28, 0.5)]
         axes.contourf(mu, sigma, density.T, [*levels, density.max() + 1], colors=shades)
-        axes.contour(mu, sigma, density.T, levels, colors=colour, linestyles="-", linewidths=1)
+        axes.contour(mu, sigma, density.T, levels, colors=colour, linestyles="-", linewidths=0.7)
+        _marginals(top, side, Contours(mu, sigma, density, thresholds), colour)
         handles.append(Patch(facecolor=shades[-1], edgecolor=colour, label=name.capitalize()))
         inside = density >= levels[0]
         means += list(mu[inside.any(axis=1)][[0, -1]])
         widths.append(sigma[inside.any(axis=0)][-1])
-    axes.axvline(1, color="black", linestyle=":", linewidth=0.8)
+    for each in (axes, top):
+        each.axvline(1, color="black", linestyle=":", linewidth=0.7)
     point: dict[str, Any] = {"linestyle": "", "clip_on": False, "zorder": 5}
-    handles += axes.plot(0, 0, "o", color=GREY, markerfacecolor="white", label="No memory", **point)
-    handles += axes.plot(1, 0, "*", color="black", markersize=11, label="GR", **point)
+    handles += axes.plot(0, 0, "o", color=GREY, mfc="white", ms=4, label="No memory", **point)
+    handles += axes.plot(1, 0, "*", color="black", markersize=7, label="GR", **point)
     margin = 0.06 * np.ptp(means)
     axes.set_xlim(min(means) - margin, max(means) + margin)
     axes.set_ylim(0, 1.06 * max(widths))
-    axes.set_xlabel(r"Mean amplitude $\mu_\Lambda$ (mu_memory)")
-    axes.set_ylabel(r"Spread $\sigma_\Lambda$ (sigma_memory)")
-    figure.legend(handles=handles, loc="outside upper center", ncols=4, columnspacing=1.2)
+    axes.set(xlabel=r"Mean amplitude $\mu_\Lambda$", ylabel=r"Spread $\sigma_\Lambda$")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    top.set(yticks=[], ylim=(0, None))
+    side.set(xticks=[], xlim=(0, None))
+    for each, hidden in ((top, ["top", "left", "right"]), (side, ["top", "bottom", "right"])):
+        each.tick_params(labelbottom=False, labelleft=False, length=0)
+        each.spines[hidden].set_visible(False)
+        for axis in (each.xaxis, each.yaxis):
+            axis.get_offset_text().set_visible(False)
+    figure.legend(handles=handles, loc="outside upper center", ncols=4, handlelength=1.1)
     return figure
 
 
-@style()
+def _marginals(top: Axes, side: Axes, contours: Contours, colour: str) -> None:
+    mu, sigma, log_density, _ = contours
+    density = np.exp(log_density - log_density.max())
+    of_mu, of_sigma = np.trapezoid(density, sigma, axis=1), np.trapezoid(density, mu, axis=0)
+    total = np.trapezoid(of_mu, mu)
+    top.plot(mu, of_mu / total, color=colour, linewidth=1)
+    top.fill_between(mu, of_mu / total, color=colour, alpha=0.2, linewidth=0)
+    side.plot(of_sigma / total, sigma, color=colour, linewidth=1)
+    side.fill_betweenx(sigma, of_sigma / total, color=colour, alpha=0.2, linewidth=0)
+
+
+@styled
 def plot_population(folder: Folder) -> Figure:
-    """A joint fit's distribution of each source parameter: medians and 90% bands."""
-    fit = read_folder(folder)
+    """A joint fit's distribution of each source parameter: medians and 90% bands.
+
+    Parameters
+    ----------
+    folder
+        The folder of a fit with injections.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    fit = read_folder(folder, forecast=False)
     if not fit.summary["joint"]:
         raise InputError(f"{fit.path} is a memory-only fit. Fit with --injections for this figure.")
     found = [key.partition(".")[2] for key in fit.arrays if key.startswith("distribution.")]
@@ -164,9 +128,10 @@ def plot_population(folder: Folder) -> Figure:
     # Masses get a whole row, and so does a last panel that has no neighbour.
     cells = [name for name in names for _ in range(2 if name == "mass_1" else 1)]
     rows = np.reshape(cells + cells[-1:] * (len(cells) % 2), (-1, 2)).tolist()
-    figure = Figure(figsize=(7, 2.2 * len(rows)))
+    figure = Figure(figsize=(COLUMN_WIDTH, 1.35 * len(rows)))
     for name, axes in figure.subplot_mosaic(rows).items():
-        quantity, density = _DISTRIBUTIONS.get(name, (_plain(name), "Probability density"))
+        unknown = plain_label(name.replace("_", " ")), "Density"
+        quantity, density = _DISTRIBUTIONS.get(name, unknown)
         grid, lower, median, upper = fit.arrays[f"distribution.{name}"]
         axes.fill_between(grid, lower, upper, color=ORANGE, alpha=0.3, linewidth=0)
         axes.plot(grid, median, color=ORANGE)
@@ -175,6 +140,8 @@ def plot_population(folder: Folder) -> Figure:
         axes.set(xlabel=quantity, ylabel=density, xlim=ends)
         if name == "mass_1":
             axes.set(xscale="log", yscale="log", ylim=upper.max() * np.array([1e-6, 2]))
+            axes.xaxis.set_minor_formatter(NullFormatter())
         else:
+            axes.locator_params(nbins=3)
             axes.set_ylim(0, 1.15 * upper.max())
     return figure

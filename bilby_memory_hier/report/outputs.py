@@ -1,29 +1,20 @@
 """Everything that bilby_memory_fit and bilby_memory_forecast write, one call each."""
 
-import base64
-import io
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
-from matplotlib.figure import Figure
-
-from ..core.importance import MIN_EFFECTIVE_SAMPLES
-from ..core.quadrature.posterior import PARAMETERS, half_width
-from ..files import fit_folder
-from ..files.atomic import replacing
-from ..files.fit_folder import FIGURES, REPORT, FitFolder
+from ..core.columns import COMPLETED
+from ..files.fit_files import FORECAST, FORECAST_FILES, fit_files, rewriting, write_json
+from ..files.fit_folder import FitFolder, read_folder, write_data, write_result
 from ..files.fit_summary import Forecast, Summary
 from ..forecast.catalog import forecast_catalog
 from ..population.bounds import DEFAULT_BOUNDS, MemoryBounds
 from ..population.catalog import Catalog
 from ..population.catalog_fit import CatalogFit
-from ..population.checks.events import MAX_MONTE_CARLO_ERROR
-from . import statements
-from .figures import plot_events, plot_population, plot_posterior, style
-from .forecast_figure import plot_forecast
+from .page import write_report
+from .statements import fit_warnings
 
 
 def write_fit(
@@ -32,74 +23,89 @@ def write_fit(
     *,
     bounds: MemoryBounds = DEFAULT_BOUNDS,
     seed: int = 0,
+    template: Any = COMPLETED,
     injections: Mapping[str, Any] | None = None,
     joint_options: Mapping[str, Any] | None = None,
 ) -> Summary:
-    """Fit, check, and write the folder; return its summary.
+    """Fit, check, and write all that ``bilby_memory_fit`` does.
 
-    With ``injections`` the fit is joint, and ``joint_options`` are keywords for ``fit_joint``.
+    An earlier fit in the folder is replaced once the new one is complete, and not before.
+
+    Parameters
+    ----------
+    catalog
+        As ``load_catalog`` returns it.
+    outdir
+        The folder. It is an `InputError` if a file that no fit wrote would be replaced, or if
+        another fit is writing there.
+    bounds, template
+        As for `fit_memory`.
+    seed
+        Of the draws, the bootstrap and a joint fit's sampler.
+    injections
+        As ``load_injections`` returns them. With them the fit is joint.
+    joint_options
+        Keywords for `fit_joint`. They may not fix ``mu_memory`` or ``sigma_memory``.
+
+    Returns
+    -------
+    dict
+        The content of ``summary.json``.
     """
-    path = Path(outdir)
-    fit_folder.prepare_folder(path)
-    fit = CatalogFit(catalog, bounds, seed, injections, joint_options)
-    fit_folder.remove_earlier_fit(path)
-    # The draws go first, so that a check which fails cannot lose a long run.
-    fit_folder.write_result(path, **fit.result_fields())
-    summary, arrays = fit.check()
-    summary["warnings"] = statements.fit_warnings(summary)
-    folder = FitFolder(path, summary, arrays)
-    fit_folder.write_folder(folder)
-    _write_page(folder)
+    path, names = Path(outdir), fit_files(joint=injections is not None)
+    with rewriting(path, names, new_fit=True) as drafts:
+        fit = CatalogFit(catalog, bounds, seed, template, injections, joint_options)
+        summary, arrays = fit.check()
+        summary["warnings"] = fit_warnings(summary)
+        folder = FitFolder(path, summary, arrays)
+        write_data(folder, drafts)
+        write_result(path, drafts, **fit.result_fields())
+        write_report(folder, drafts, names)
     return summary
 
 
-def add_forecast(outdir: str | os.PathLike[str], **options: Any) -> Forecast:
-    """Run ``forecast_catalog`` on a fit's folder, and add the result to it and to its report."""
-    folder = fit_folder.read_folder(outdir, forecast=False)
-    fit_folder.prepare_folder(folder.path)
-    folder.forecast = forecast_catalog(folder, **options)
-    fit_folder.write_json(folder.path / fit_folder.FORECAST, folder.forecast)
-    _write_page(folder)
+def add_forecast(
+    outdir: str | os.PathLike[str],
+    *,
+    mu_half_width: float | None = None,
+    variance_half_width: float | None = None,
+    n_events: int | None = None,
+    rates: Sequence[float] = (180.0, 500.0),
+    gain: float = 1.0,
+    seed: int = 0,
+) -> Forecast:
+    """Forecast from a fit's folder, and add the result to it and to its report.
+
+    An earlier forecast is replaced once the new one is complete, and not before.
+
+    Parameters
+    ----------
+    outdir
+        The fit's folder.
+    mu_half_width, variance_half_width, n_events, rates, gain, seed
+        As for `forecast_catalog`.
+
+    Returns
+    -------
+    dict
+        The content of ``forecast.json``.
+    """
+    path = read_folder(outdir, forecast=False).path
+    with rewriting(path, FORECAST_FILES, new_fit=False) as drafts:
+        # Another fit may have ended before the folder was ours.
+        folder = read_folder(path, forecast=False)
+        folder.forecast = forecast_catalog(
+            folder,
+            mu_half_width=mu_half_width,
+            variance_half_width=variance_half_width,
+            n_events=n_events,
+            rates=rates,
+            gain=gain,
+            seed=seed,
+        )
+        write_json(drafts / FORECAST, folder.forecast)
+        # The page links to these, and a folder of format version 1 has no tables.
+        of_fit = fit_files(joint=bool(folder.summary["joint"]))
+        absent = {name for name in of_fit if not os.path.lexists(path / name)}
+        write_report(folder, drafts, FORECAST_FILES | absent)
     return folder.forecast
-
-
-def _write_page(folder: FitFolder) -> None:
-    """report.html, which needs no other file, and each of its figures as a PDF."""
-    figures = {"events": plot_events(folder), "posterior": plot_posterior(folder)}
-    if folder.summary["joint"]:
-        figures["population"] = plot_population(folder)
-    if folder.forecast:
-        figures["forecast"] = plot_forecast(folder)
-    images = {name: _save(each, folder.path / FIGURES[name]) for name, each in figures.items()}
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = environment.get_template("report.html").render(
-        fit=folder.summary,
-        forecast=folder.forecast,
-        images=images,
-        files=FIGURES,
-        words=statements,
-        half_width=half_width,
-        parameters=PARAMETERS,
-        max_error=MAX_MONTE_CARLO_ERROR,
-        min_effective=MIN_EFFECTIVE_SAMPLES,
-    )
-    with replacing(folder.path / REPORT) as draft:
-        draft.write_text(page, encoding="utf-8", errors="replace")
-
-
-def _save(figure: Figure, path: Path) -> str:
-    """Write the PDF, and return the figure as an address that holds its own SVG."""
-    image = io.BytesIO()
-    with style():
-        figure.savefig(image, format="svg", metadata={"Date": None})
-        # The layout is settled, and finding it again would cost as much as drawing.
-        figure.set_layout_engine("none")
-        with replacing(path) as draft:
-            figure.savefig(draft, metadata={"CreationDate": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()

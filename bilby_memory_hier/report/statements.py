@@ -1,26 +1,21 @@
-"""A fit and a forecast in words: the same sentences for the terminal, the summary and the page."""
+"""A fit in words: the same sentences for the terminal, the summary and the page."""
 
 import math
 from collections.abc import Callable, Sequence
 
-from ..core.quadrature.posterior import AMPLITUDE, MU, PARAMETERS, Interval, half_width
-from ..files.fit_summary import EventRow, Forecast, Hypothesis, SimulationCheck, Summary, Verdict
-from ..forecast.simulation import LARGEST_CATALOG, SHARED
+from ..core.digits import (
+    interval_text,
+    log_bayes_factor_text,
+    probability_text,
+    rounded,
+)
+from ..core.quadrature.posterior import MU, PARAMETERS, Parameter
+from ..files.fit_summary import EventRow, Hypothesis, PaperEstimate, Summary, Verdict
 from ..population.checks.regions import ENCLOSED
 
 HYPOTHESIS_NAMES: dict[Hypothesis, str] = {
     "general_relativity": "General relativity (1, 0)",
     "no_memory": "No memory (0, 0)",
-}
-QUANTITY_NAMES = {
-    MU: "mu_memory",
-    SHARED: "one A shared by all events",
-    AMPLITUDE: "a new event's A",
-}
-RECIPE_NAMES = {
-    "joint": "joint fit",
-    "memory-only": "memory-only fit",
-    "given": "given half-widths",
 }
 
 _NAMES_LISTED = 5
@@ -46,28 +41,52 @@ _EVENT_FLAGS: list[tuple[str, Callable[[EventRow], object], str]] = [
         "and underestimates its size.",
     ),
     (
+        "no (3,2) mode",
+        lambda event: event["lacks_32_mode"] and not event["quadrupole_only"],
+        "The model has no (3,2) mode for {}. Its memory is 15 to 18% low, which raises A.",
+    ),
+    (
+        "other LAL version",
+        lambda event: event["lal_drift"],
+        "The analysis of {} ran under another LAL version, and its model has changed since.",
+    ),
+    (
+        "unknown convention",
+        lambda event: not event["convention_known"],
+        "There is no record of how the memory columns were made for {}, so their sign and timing "
+        "are of unknown convention. The paper's public code differs from ours in both.",
+    ),
+    (
         "failed samples",
         lambda event: event["failed_samples"],
-        "The waveform failed for some samples of {}. Those rows count with a memory factor of 1.",
+        "The waveform failed for some samples of {}. Those rows are left out.",
     ),
 ]
 
 
-def decimals(interval: Interval) -> int:
-    """Enough to show the half-width to three figures."""
-    return max(0, 2 - math.floor(math.log10(half_width(interval) or 1)))
+def headline_errors(summary: Summary) -> dict[Parameter, float]:
+    """The Monte Carlo error that sets each quantity's last digit."""
+    return {name: max(summary["monte_carlo_error"][name].values()) for name in PARAMETERS}
 
 
-def interval_parts(interval: Interval) -> tuple[str, str, str]:
-    """The median, the distance up to 84% and the distance down to 16%."""
-    median, places = interval["median"], decimals(interval)
-    values = median, interval["upper"] - median, median - interval["lower"]
-    middle, up, down = (f"{value:z.{places}f}" for value in values)
-    return middle, f"+{up}", f"-{down}"
+def headline_text(summary: Summary, name: Parameter) -> str:
+    return interval_text(summary[name], headline_errors(summary)[name])
 
 
-def interval_text(interval: Interval) -> str:
-    return " ".join(interval_parts(interval))
+def event_cells(event: EventRow) -> dict[str, str | None]:
+    """An event's numbers, for a table. None where its folder did not keep one."""
+    positive, balance = event["probability_positive"], event["sign_balance"]
+    at_least = "" if event["signs_told"] else "≥"
+    return {
+        "memory_snr": rounded(event["memory_snr"], 2),
+        "probability_positive": None if positive is None else probability_text(positive),
+        "sign_balance": None if balance is None else f"{at_least}{balance:.2f}",
+        "log_bayes_factor": log_bayes_factor_text(
+            event["log_bayes_factor"], event["log_bayes_factor_error"]
+        ),
+        "effective_samples": rounded(event["effective_samples"], 2),
+        "influence": f"{event['influence']:.{2 if event['influence'] >= 0.1 else 3}f}",
+    }
 
 
 def verdict(hypothesis: Verdict) -> tuple[str, str]:
@@ -78,7 +97,8 @@ def verdict(hypothesis: Verdict) -> tuple[str, str]:
     if not hypothesis["allowed"]:
         return "excluded", f"it lies outside the {ENCLOSED[2]:.1%} credible region"
     if level > ENCLOSED[1]:
-        return "disfavoured", f"it lies on the rim of the {level:.1%} credible region"
+        share = f"{level:.1%}" if level > 0.99 else f"{level:.0%}"
+        return "disfavoured", f"it lies on the rim of the {share} credible region"
     return "allowed", f"it lies inside the {max(1, math.ceil(100 * level))}% credible region"
 
 
@@ -88,7 +108,7 @@ def count_text(count: int, noun: str) -> str:
 
 def names_text(names: Sequence[str]) -> str:
     more = len(names) - _NAMES_LISTED
-    return ", ".join(names[:_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+    return ", ".join(sorted(names)[:_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def event_flags(event: EventRow) -> list[str]:
@@ -97,10 +117,9 @@ def event_flags(event: EventRow) -> list[str]:
 
 def prior_statement(summary: Summary) -> str:
     dependence = summary["prior_dependence"]
-    shift = (
-        f"Doubling both ranges moves up to {max(0.001, dependence['probability_moved']):.1%} "
-        "of the posterior past a headline number."
-    )
+    percent = 100 * dependence["probability_moved"]
+    moved = "under 0.1" if percent < 0.1 else rounded(percent, 1 if percent < 1 else 2)
+    shift = f"Doubling both ranges moves {moved}% of the posterior past a headline number."
     if not dependence["depends_on_bounds"]:
         return f"The answer does not depend on the prior bounds. {shift}"
     reasons = ["The answer depends on the prior bounds."]
@@ -113,7 +132,7 @@ def prior_statement(summary: Summary) -> str:
 
 def fit_warnings(summary: Summary) -> list[str]:
     """What a reader must know before quoting the fit, short of a failed joint fit."""
-    warnings = []
+    warnings = list(summary["joint"]["warnings"]) if summary["joint"] else []
     if summary["prior_dependence"]["depends_on_bounds"]:
         warnings.append(prior_statement(summary))
     for edge in summary["shared_amplitude"]["edges"]:
@@ -124,21 +143,50 @@ def fit_warnings(summary: Summary) -> list[str]:
             warnings.append(
                 message.format(f"{count_text(len(names), 'event')} ({names_text(names)})")
             )
+    drifts = [event["lal_drift"] for event in summary["events"] if event["lal_drift"]]
+    warnings += sorted(
+        {
+            f"{each['model']} was sampled with lalsimulation {each['recorded']} and reweighted "
+            f"with {each['installed']}, which moves mu_s by {each['rms']:.1g} sigma_s, rms."
+            for each in drifts
+        }
+    )
     if names := summary["needs_more_samples"]:
         warnings.append(f"More posterior samples are needed for {names_text(names)}.")
     return warnings
 
 
+def fit_title(summary: Summary) -> str:
+    events = count_text(summary["n_events"], "event")
+    template = summary["template"]
+    return f"{summary['analysis'].capitalize()} fit of {events}, with the template {template}"
+
+
+def estimate_rows(summary: Summary, estimate: Summary | PaperEstimate) -> dict[str, str]:
+    """The headline numbers of the fit, or those with the paper's template, to the same digits."""
+    errors = headline_errors(summary)
+    return {
+        **{name: interval_text(estimate[name], errors[name]) for name in PARAMETERS},
+        "shared amplitude": interval_text(estimate["shared_amplitude"], errors[MU]),
+        "ln B, A = 1 to 0": log_bayes_factor_text(
+            estimate["log_bayes_factor_memory"], summary["log_bayes_factor_error"]
+        ),
+    }
+
+
 def fit_text(summary: Summary) -> str:
-    title = f"{summary['analysis'].capitalize()} fit of {count_text(summary['n_events'], 'event')}"
     priors = ", ".join(
         f"{name} in [{low:g}, {high:g}]" for name, (low, high) in summary["bounds"].items()
     )
-    rows: list[tuple[str, str]] = [(name, interval_text(summary[name])) for name in PARAMETERS]
-    rows.append(("shared amplitude", interval_text(summary["shared_amplitude"])))
-    rows.append(("ln B, A = 1 to 0", f"{summary['log_bayes_factor_memory']:z.4f}"))
-    lines = [f"{title} (medians and 68% intervals)"]
-    lines += [f"  {name:<18}{value}" for name, value in rows]
+    rows = estimate_rows(summary, summary)
+    if summary["paper"]:
+        width, beside = max(map(len, rows.values())), estimate_rows(summary, summary["paper"])
+        rows = {
+            name: f"{value:<{width}}   with the paper's template: {beside[name]}"
+            for name, value in rows.items()
+        }
+    lines = [f"{fit_title(summary)} (medians and 68% intervals)"]
+    lines += [f"  {name:<18}{value}" for name, value in rows.items()]
     for key, name in HYPOTHESIS_NAMES.items():
         lines.append("{} is {}: {}.".format(name, *verdict(summary[key])))
     lines.append(f"Flat priors: {priors}.")
@@ -146,66 +194,3 @@ def fit_text(summary: Summary) -> str:
         lines.append(f"Samples marked NaN: {summary['failed_samples']:,}.")
     lines += [f"Left out {event['name']}: {event['reason']}" for event in summary["left_out"]]
     return "\n".join(lines + [f"warning: {warning}" for warning in summary["warnings"]])
-
-
-def rounded(value: float, figures: int) -> str:
-    return f"{float(f'{value:.{figures}g}'):,.15g}"
-
-
-def forecast_rows(forecast: Forecast) -> dict[str, list[list[str]]]:
-    """For each method, rows of the goal, the events needed, and the years at each rate."""
-
-    def row(goal: str, events: int | None, years: Sequence[float] | None) -> list[str]:
-        if events is None or years is None:
-            return [goal, f"over {LARGEST_CATALOG:,}", *["-"] * len(forecast["rates"])]
-        return [goal, rounded(events, 3), *(rounded(each, 2) for each in years)]
-
-    rows = {
-        "recipe": [
-            row(
-                f"1 sigma on A, from the {RECIPE_NAMES[name]}", each["events_needed"], each["years"]
-            )
-            for name, each in forecast["recipe"].items()
-        ]
-    }
-    if simulation := forecast["simulation"]:
-        rows["simulation"] = [
-            row(
-                f"{sigmas} sigma on {QUANTITY_NAMES[name]}",
-                events,
-                simulation["years"][name][sigmas],
-            )
-            for name, goals in simulation["events_needed"].items()
-            for sigmas, events in goals.items()
-        ]
-    return rows
-
-
-def check_statement(check: SimulationCheck) -> str:
-    simulated = check["simulated"]
-    return (
-        f"At {count_text(check['n_events'], 'event')}, the real fit's half-width of mu_memory is "
-        f"{check['measured']:.3g} and the simulation's is {simulated['median']:.3g} (68% of "
-        f"catalogs: {simulated['lower']:.3g} to {simulated['upper']:.3g}). "
-    ) + (
-        "They agree."
-        if check["consistent"]
-        else "They disagree, so do not rely on the simulation. It assumes A = 1 in every event, "
-        "and reweighting that is trustworthy."
-    )
-
-
-def forecast_text(forecast: Forecast) -> str:
-    simulation = forecast["simulation"]
-    titles = {"recipe": "The paper's recipe"}
-    if simulation:
-        titles["simulation"] = f"Direct simulation, sensitivity x {simulation['gain']:g}"
-    header = ["events", *(f"years at {rate:g}/yr" for rate in forecast["rates"])]
-    lines = []
-    for method, rows in forecast_rows(forecast).items():
-        for goal, *cells in [
-            [titles[method], *header],
-            *([f"  {row[0]}", *row[1:]] for row in rows),
-        ]:
-            lines.append(f"{goal:<42}" + "".join(f"{cell:>17}" for cell in cells))
-    return "\n".join(lines + ([check_statement(simulation["check"])] if simulation else []))

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ from bilby_memory_hier import fit_memory
 from bilby_memory_hier.cli import fit, forecast
 from bilby_memory_hier.core.amplitude import MEAN
 from bilby_memory_hier.core.quadrature.posterior import PARAMETERS
+from bilby_memory_hier.files.fit_files import check_outdir
 from bilby_memory_hier.files.fit_folder import write_result
+from bilby_memory_hier.files.folders import expand_files
 from bilby_memory_hier.population.bounds import MemoryBounds
 from bilby_memory_hier.population.priors import memory_priors
 from tests.population.memory_catalogs import plain_log_likelihood, simulated_catalog
@@ -52,7 +55,7 @@ def folder(fitted, tmp_path):
 def test_the_command_writes_what_the_function_finds(fitted):
     folder, printed, modules = fitted
     summary, expected = read(folder), fit_memory(CATALOG).summary
-    assert (summary["n_events"], summary["format_version"]) == (10, 1)
+    assert (summary["n_events"], summary["format_version"]) == (10, 2)
     for name in PARAMETERS:
         assert summary[name] == pytest.approx(expected[name])
     assert "mu_memory in [-100, 100], sigma_memory in [0, 100]" in printed
@@ -147,7 +150,7 @@ def edit_summary(**changes):
         (lambda folder: (folder / "fit_data.npz").unlink(), "missing or damaged"),
         (lambda folder: (folder / "fit_data.npz").write_bytes(b"PK\3\4"), "missing or damaged"),
         (lambda folder: np.savez(folder / "fit_data.npz", other=[1]), "damaged"),
-        (edit_summary(format_version=2), "format version 2"),
+        (edit_summary(format_version=3), "format version 3"),
         (edit_summary(mu_memory={"median": 1}), "has been changed"),
     ],
 )
@@ -168,8 +171,57 @@ def test_half_widths_alone_give_the_recipe(capsys):
         assert "must be a positive number" in capsys.readouterr().err
 
 
-def test_a_result_that_bilby_fails_to_save_is_an_error_and_replaces_nothing(folder):
-    before = (folder / "memory_result.json").read_bytes()
+def test_a_result_that_bilby_fails_to_save_is_an_error(folder, tmp_path):
     with pytest.raises(OSError, match="could not write"):
-        write_result(folder, memory_priors(), meta_data={"not JSON": {1, 2}})
-    assert (folder / "memory_result.json").read_bytes() == before
+        write_result(folder, tmp_path, memory_priors(), meta_data={"not JSON": {1, 2}})
+
+
+# Each child of a fresh process meets one accident, when all but the report has been written.
+ACCIDENTS = """
+import os, resource, signal, sys
+import bilby.core.result
+from bilby_memory_hier.cli import fit, forecast
+from bilby_memory_hier.report import outputs
+root, *files = sys.argv[1:]
+for accident in ("SIGTERM", "SIGKILL", "full", "forecast"):
+    folder = f"{root}/{accident}"
+    if os.fork() == 0:
+        if accident == "full":
+            resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+        else:
+            number = getattr(signal, accident, signal.SIGKILL)
+            outputs.write_report = lambda *_: os.kill(os.getpid(), number)
+        if accident == "forecast":
+            os._exit(forecast.main([folder]))
+        os._exit(fit.main([*files, "--outdir", folder]))
+    print(accident, os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+"""
+
+
+def test_a_signal_or_a_full_disk_leaves_the_earlier_fit_whole(fitted, files, tmp_path):
+    def contents(folder):
+        return {path.name: path.is_file() and path.read_bytes() for path in folder.iterdir()}
+
+    expected = {"SIGTERM": "-15", "SIGKILL": "-9", "full": "1", "forecast": "-9"}
+    for name in expected:
+        shutil.copytree(fitted[0], tmp_path / name)
+    command = [sys.executable, "-c", ACCIDENTS, str(tmp_path), *files[:5]]
+    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert dict(map(str.split, run.stdout.splitlines())) == expected
+    for name, status in expected.items():
+        # Only a kill leaves the hidden folder of drafts, which the next run clears.
+        drafts = {".bilby_memory_fit": False} if status == "-9" else {}
+        assert contents(tmp_path / name) == contents(fitted[0]) | drafts
+        check_outdir(tmp_path / name)
+        assert contents(tmp_path / name) == contents(fitted[0])
+
+
+def test_a_fit_among_its_events_is_not_taken_for_one(folder, files):
+    copies = [Path(shutil.copy(file, folder)) for file in files]
+    assert expand_files(folder) == expand_files(folder / "*.csv") == copies
+
+
+def test_a_file_in_the_way_is_found_before_any_event_is_read(tmp_path, capsys):
+    (tmp_path / "posterior.pdf").write_text("mine")
+    assert fit.main(["never_opened.csv", "--outdir", str(tmp_path)]) == 1
+    assert "holds posterior.pdf" in capsys.readouterr().err

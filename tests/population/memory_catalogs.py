@@ -15,6 +15,12 @@ def table(mean, std, **attrs):
     return frame
 
 
+def with_template(event, name, shift):
+    """The event with a template's columns, whose likelihood at A is the paper's at A - shift."""
+    columns = {MEAN: event[MEAN] + shift, STD: event[STD], LOG_WEIGHT: event[LOG_WEIGHT]}
+    return event.assign(**{f"{name}_{key}": values for key, values in columns.items()})
+
+
 def simulated_event(rng, std, amplitude=1.0, samples=200, right_sign=1.0, scatter=0.3, blur=0.0):
     """An event whose truth is one more draw from the distribution of its samples.
 

@@ -130,9 +130,9 @@ def test_only_the_bounds_that_cut_are_named():
 
 def test_table_1_bounds_from_a_face_on_sample_leave_a_large_catalog_unchanged():
     catalog = simulated_catalog(7, 40, 2, samples=300, blur=0.3)
-    catalog[0].iloc[0, :2] = -2e14, 1e15
+    catalog[0].iloc[0] = table(-2e14, 1e15).iloc[0]
     bounds = MemoryBounds.scaled(catalog)
-    assert bounds == MemoryBounds((-3e14, 3e14), (0, 3e14))
+    assert [*bounds.mu, *bounds.sigma] == pytest.approx([-3e14, 3e14, 0, 3e14], rel=1e-14)
     fixed, scaled = fit_memory(catalog), fit_memory(catalog, bounds)
     for name in PARAMETERS:
         assert scaled.summary[name] == pytest.approx(fixed.summary[name], abs=1e-3)

@@ -2,8 +2,14 @@
 
 import numpy as np
 
+from bilby_memory_hier.core.amplitude import MEAN, STD
 from bilby_memory_hier.population.catalog import Catalog
-from tests.population.memory_catalogs import simulated_catalog, simulated_event
+from tests.population.memory_catalogs import (
+    simulated_catalog,
+    simulated_event,
+    table,
+    with_template,
+)
 
 MARKUP = '<img src=x onerror="document.title=1"> $\\bad{$ & co'
 
@@ -15,7 +21,10 @@ def awkward_catalog():
     events[0].attrs["name"] = MARKUP
     for event in events:
         event.attrs.update(label="C00:NRSur7dq4", approximant="NRSur7dq4", proven=True)
-        others = [event.sample(frac=0.5, random_state=0) * factor for factor in (0.9, 1.2)]
+        event.attrs["record"] = {"waveform": {"quadrupole_only": False, "has_32_mode": True}}
+        others = [
+            table(k * event[MEAN][::2], k * event[STD][::2], **event.attrs) for k in (0.9, 1.2)
+        ]
         others[0].attrs.update(label="C00:SEOBNRv5PHM", approximant="SEOBNRv5PHM")
         others[1].attrs.update(label=f"_{MARKUP}", approximant=None)
         catalog.alternatives[event.attrs["name"]] = others
@@ -28,4 +37,8 @@ def awkward_catalog():
     events[3].iloc[:7] = np.nan
     events[4] = simulated_event(rng, 0.2, samples=60, blur=0.9)
     events[4].attrs["name"] = "SIM004"
+    events[5].attrs["record"] = {"waveform": {"quadrupole_only": False, "has_32_mode": False}}
+    drift = {"model": "IMRPhenomXO4a", "recorded": "5.4.0", "installed": "6.2.0", "rms": 0.021}
+    events[6].attrs["record"] = {"waveform": {}, "proof": {"lal_drift": drift}}
+    events[7] = with_template(events[7], "completed", shift=0)
     return catalog

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from bilby_memory_hier.report.statements import interval_text
+from bilby_memory_hier.report.statements import headline_text
 from tests.report.builders import MARKUP
 
 BROWSER = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
@@ -65,7 +65,7 @@ def test_the_page_fits_and_shows_the_fit(views, width, report_folder):
     view, summary = views[width], json.loads((report_folder / "summary.json").read_text())
     assert view["overflow"] == view["brokenLinks"] == 0
     assert len(view["images"]) == 3 and min(view["images"]) > 300
-    assert view["amplitude"].replace("−", "-").strip() == interval_text(summary["amplitude"])
+    assert view["amplitude"].replace("−", "-").strip() == headline_text(summary, "amplitude")
     assert view["warnings"] == summary["warnings"]
 
 

@@ -26,9 +26,7 @@ def test_the_table_has_each_events_own_numbers(summary):
         assert (row["name"], row["samples"]) == (event.attrs["name"], len(event))
         expected = plain_log_likelihood([event], np.ones(1), [0])[0, 0]
         assert row["log_bayes_factor"] == pytest.approx(expected)
-        assert row["memory_snr"] == pytest.approx(
-            np.median(1 / event[STD].fillna(np.inf)), rel=1e-3
-        )
+        assert row["memory_snr"] == pytest.approx(np.nanmedian(1 / event[STD]))
     total = plain_log_likelihood(catalog, np.ones(1), [0])[0, 0]
     assert summary["log_bayes_factor_memory"] == pytest.approx(total)
 
@@ -39,11 +37,14 @@ def test_every_kind_of_doubtful_event_is_named(summary):
         "SIM001": ["not proven"],
         "SIM002": ["quadrupole only"],
         "SIM003": ["failed samples"],
-        "SIM004": ["untrustworthy reweighting"],
+        "SIM004": ["untrustworthy reweighting", "unknown convention"],
+        "SIM005": ["no (3,2) mode"],
+        "SIM006": ["other LAL version"],
     }
     text = statements.fit_text(summary)
-    for name in ("SIM001", "SIM002", "SIM003", "SIM004"):
+    for name in ("SIM001", "SIM002", "SIM003", "SIM004", "SIM005"):
         assert f"1 event ({name})" in text
+    assert "lalsimulation 5.4.0 and reweighted with 6.2.0, which moves mu_s by 0.02" in text
     assert summary["failed_samples"] == 7
     assert "SIM004" in summary["needs_more_samples"]
 
@@ -81,13 +82,16 @@ def test_the_page_needs_no_other_file_and_keeps_names_as_text(report_folder):
     assert "&lt;img src=x" in page
 
 
-@pytest.mark.parametrize(
-    "interval, text",
-    [((0.32, -4.8, 6.62), "0.32 +6.30 -5.12"), ((-1e-9, -250, 250), "0 +250 -250")],
-)
-def test_intervals_show_three_figures_of_the_half_width(interval, text):
-    keys = ("median", "lower", "upper")
-    assert statements.interval_text(dict(zip(keys, interval, strict=True))) == text
+def test_the_page_states_its_conventions(report_folder):
+    page = " ".join((report_folder / "report.html").read_text().split())
+    for words in (
+        "differs in sign and in timing",
+        "1 of the 14 events are of unknown convention",
+        "15 to 18% low",
+        "That holds for 2 of the 14 events",
+        "With the paper's template",
+    ):
+        assert words in page
 
 
 @pytest.mark.parametrize("page", ["fit.md", "forecast.md"])

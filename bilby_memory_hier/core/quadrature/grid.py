@@ -6,14 +6,13 @@ has posterior mass.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import InputError
 from .axis import Axis
 from .mixture import Mixture, MixtureSet
-from .posterior import GridPosterior
+from .posterior import Accuracy, GridPosterior
 
 MAX_NODES = 1500
 # The search for hidden modes is pessimistic where only a few samples are narrow.
@@ -24,13 +23,8 @@ _LOG_MODE_MASS = np.log(1e-4)
 Combination = Callable[[np.ndarray], np.ndarray]
 
 
-class Accuracy(NamedTuple):
-    misplaced_mass: float  # the most that one interval may get wrong
-    cells: int  # per interval, in cumulative distributions
-
-
-HEADLINE = Accuracy(2e-5, 16)
-ENSEMBLE = Accuracy(1e-3, 8)
+HEADLINE = Accuracy(2e-5, 16, 1)
+ENSEMBLE = Accuracy(1e-3, 8, 4)
 
 
 class LikelihoodGrid:
@@ -64,7 +58,7 @@ class LikelihoodGrid:
             along_mu, along_sigma = self._unresolved(totals, accuracy)
             if not (along_mu.any() or along_sigma.any()):
                 mu, sigma = self.mu, self.sigma
-                return (GridPosterior(mu, sigma, total, accuracy.cells) for total in totals)
+                return (GridPosterior(mu, sigma, total, accuracy) for total in totals)
             # Until the nodes close in on mu, the best sigma is only their distance from it.
             self._split(along_mu, along_sigma & (not along_mu.any()))
 

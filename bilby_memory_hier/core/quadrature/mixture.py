@@ -34,6 +34,21 @@ class Mixture(NamedTuple):
         return weight / weight.sum()
 
 
+def content_order(events: Sequence[Mixture]) -> np.ndarray:
+    """An order of the events that depends on neither their names nor the order of their terms."""
+    moments = [
+        np.stack([each.precision, each.score**2, (each.score + np.sqrt(each.precision)) ** 2])
+        @ each.shares()
+        for each in events
+    ]
+    return rounded_order(np.array(moments))
+
+
+def rounded_order(keys: np.ndarray) -> np.ndarray:
+    """The order of the rows of positive keys, blind to the rounding errors of their sums."""
+    return np.lexsort(np.log(keys.T[::-1] + 1e-300).round(7))
+
+
 def parabolas(terms: Mixture, variance: np.ndarray | float) -> np.ndarray:
     """The coefficients of 1, mu and mu^2 in each term's logarithm, along a first axis."""
     spread = 1 + variance * terms.precision

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Final, Literal, SupportsFloat, TypedDict
+from typing import Final, Literal, NamedTuple, SupportsFloat, TypedDict
 
 import numpy as np
 
@@ -25,6 +25,12 @@ _TAIL = 1e-9
 _EMPTY = -300.0
 # A bound cuts the posterior if the marginal density there is over this share of the peak's.
 _EDGE_DENSITY = 0.01
+
+
+class Accuracy(NamedTuple):
+    misplaced_mass: float  # the most that one interval may get wrong
+    cells: int  # per interval, in cumulative distributions
+    merged_cells: int  # that count as one Gaussian, in the distribution of a new event's A
 
 
 class Interval(TypedDict):
@@ -56,9 +62,11 @@ def half_width(interval: Interval) -> float:
 class GridPosterior:
     """Quadrature on the interpolated log likelihood: nothing here is sampled but ``draws``."""
 
-    def __init__(self, mu: Axis, sigma: Axis, log_likelihood: np.ndarray, cells: int) -> None:
+    def __init__(
+        self, mu: Axis, sigma: Axis, log_likelihood: np.ndarray, accuracy: Accuracy
+    ) -> None:
         self.mu, self.sigma, self.log_likelihood = mu, sigma, log_likelihood
-        self._cells = cells
+        self._accuracy, self._cells = accuracy, accuracy.cells
         self._values = log_likelihood - log_likelihood.max()
         # Cells without mass are not resolved, so their interpolant is kept from overshooting.
         ceiling = np.maximum(self._values[:-1], self._values[1:]).clip(min=_EMPTY)
@@ -129,11 +137,17 @@ class GridPosterior:
 
     @cached_property
     def _amplitude(self) -> GaussianSum:
-        """A new event's A. Each cell's own variance, h^2 / 12, joins its sigma^2."""
+        """A new event's A. Cells merge in groups, whose own variance in mu joins sigma^2."""
         mu, sigma, mass = self._mu_cells
-        rows, columns = np.nonzero(mass > 1e-6 / mass.size)
-        width = np.sqrt(sigma.points[columns] ** 2 + mu.weights[rows] ** 2 / 12)
-        return GaussianSum(mu.points[rows], width, mass[rows, columns])
+        merged = self._accuracy.merged_cells
+        points, widths = (each.reshape(-1, merged, 1) for each in (mu.points, mu.weights))
+        centres, cells = points.mean(axis=1), mass.reshape(len(points), merged, -1)
+        offsets, mass = points - centres[:, None], cells.sum(axis=1)
+        shift = (cells * offsets).sum(axis=1) / mass
+        variance = (cells * (offsets**2 + widths**2 / 12)).sum(axis=1) / mass - shift**2
+        kept = mass > self._accuracy.misplaced_mass / 20 / mass.size
+        width = np.sqrt(sigma.points**2 + variance)
+        return GaussianSum((centres + shift)[kept], width[kept], mass[kept])
 
     def edges_reached(self) -> list[str]:
         """The bounds that cut the posterior. sigma = 0 is not one: it is physical."""

@@ -1,76 +1,86 @@
 """What a reader needs to know about each event of a fit."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...core.amplitude import MEAN, STD, memory_snr, score_and_precision
-from ...core.columns import checked_memory
-from ...core.importance import MIN_EFFECTIVE_SAMPLES, log_mean_weight, reweighting_health
-from ...core.quadrature.gaussian_sum import GaussianSum
+from ...core.amplitude import log_memory_factor, memory_snr
+from ...core.columns import template_columns
+from ...core.event_amplitude import event_amplitude
+from ...core.importance import MIN_EFFECTIVE_SAMPLES, ReweightingHealth
+from ...core.quadrature.mixture import Mixture
 from ...core.quadrature.posterior import MU, SIGMA, Intervals
-from ...files.fit_summary import EventRow, Influence, Whiskers
-from ..event_samples import event_metadata, model_name
+from ...files.fit_summary import EventRow, Influence, lacks_32_mode
+from ..event_samples import event_metadata, event_name, model_name, template_used
+from ..memory_fit import MemoryFit
 
-WHISKER_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 # An event should move no headline number by more than this many half-widths.
 MAX_MONTE_CARLO_ERROR = 0.03
 
 
 def describe_event(
-    name: str,
+    index: int,
     posterior: pd.DataFrame,
+    memory: MemoryFit,
     fit: Intervals,
     influence: Influence,
     error: float,
     effective: float | None,
 ) -> EventRow:
-    """One row. ``error`` is in half-widths, and a joint fit knows the ``effective`` samples."""
-    mean, std = checked_memory(posterior, name)
-    score, precision = score_and_precision(mean, std)
-    at_one = reweighting_health(score, precision)
-    at_fit = reweighting_health(score, precision, fit[MU]["median"], fit[SIGMA]["median"])
-    effective = effective or at_fit.effective_samples
+    """The row of the event that is at ``index`` in the memory-only fit.
+
+    ``error`` is in half-widths of the ``fit``, and a joint fit knows the ``effective`` samples.
+    """
+    name, samples = event_name(posterior, index), memory.events[index]
+    at_one = _weighted(samples, 1, 0)
+    health = [
+        ReweightingHealth(each.log_weight)
+        for each in (at_one, _weighted(samples, fit[MU]["median"], fit[SIGMA]["median"]))
+    ]
+    effective = effective or health[1].effective_samples
     # Errors fall as 1 / sqrt(samples).
     shortfall = max((error / MAX_MONTE_CARLO_ERROR) ** 2, MIN_EFFECTIVE_SAMPLES / effective)
-    metadata = event_metadata(posterior)
-    record = metadata.get("record")
-    waveform = record.get("waveform") if record else None
+    metadata, template = event_metadata(posterior), template_used(posterior, memory.template, name)
+    columns = np.array([posterior[key] for key in template_columns(template)[:2]], dtype=float)
+    record: Mapping[str, Any] = metadata.get("record") or {}
+    waveform, model = record.get("waveform", {}), model_name(posterior)
+    has_32_mode = not lacks_32_mode(model, waveform.get("quadrupole_only"))
+    own = event_amplitude(samples, memory.bounds.mu, memory.mixtures[index])
     return {
         "name": name,
         "label": metadata.get("label"),
-        "model": model_name(posterior),
+        "model": model,
         "path": metadata.get("path"),
-        "samples": len(score),
-        "failed_samples": int(np.isnan(mean).sum()),
-        "memory_snr": memory_snr(precision),
-        "log_bayes_factor": log_mean_weight(at_one.log_weights),
+        "samples": columns[0].size,
+        "failed_samples": int(np.isnan(columns).any(axis=0).sum()),
+        "template": template,
+        "memory_snr": memory_snr(samples.precision, samples.log_weight),
+        "amplitude": own["amplitude"],
+        "probability_positive": own["probability_positive"],
+        "sign_balance": own["sign_balance"],
+        "signs_told": own["signs_told"],
+        "log_bayes_factor": float(np.logaddexp.reduce(at_one.log_weight)),
+        # To first order, each sample adds the change in its share of the weight.
+        "log_bayes_factor_error": float(np.linalg.norm(at_one.shares() - samples.shares())),
         "effective_samples": effective,
-        "trustworthy": bool(at_one.trustworthy and at_fit.trustworthy),
+        "trustworthy": all(each.trustworthy for each in health),
         "proven": metadata.get("proven"),
-        "quadrupole_only": waveform.get("quadrupole_only") if waveform else None,
+        "convention_known": metadata.get("convention_known", bool(record)),
+        "quadrupole_only": waveform.get("quadrupole_only"),
+        "lacks_32_mode": not waveform.get("has_32_mode", has_32_mode),
+        "lal_drift": record.get("proof", {}).get("lal_drift"),
         **influence,
         "monte_carlo_error": error,
-        "samples_needed": math.ceil(shortfall * len(score) - 1e-9)
+        "samples_needed": math.ceil(shortfall * columns[0].size - 1e-9)
         if shortfall > 1 + 1e-9
         else None,
     }
 
 
-def whiskers(analyses: Sequence[pd.DataFrame]) -> list[Whiskers]:
-    """For each analysis of one event, the WHISKER_LEVELS of mu_s, sigma_s and N(mu_s, sigma_s)."""
-    rows: list[Whiskers] = []
-    for analysis in analyses:
-        mean, std = analysis[[MEAN, STD]].dropna().to_numpy().T
-        amplitude = GaussianSum(mean, std)
-        rows.append(
-            {
-                "model": model_name(analysis),
-                "mean": np.quantile(mean, WHISKER_LEVELS).tolist(),
-                "std": np.quantile(std, WHISKER_LEVELS).tolist(),
-                "amplitude": [amplitude.quantile(q, np.median(mean)) for q in WHISKER_LEVELS],
-            }
-        )
-    return rows
+def _weighted(samples: Mixture, mean: float, width: float) -> Mixture:
+    """The samples, weighted for A drawn from N(mean, width)."""
+    log_factor = log_memory_factor(samples.score, samples.precision, mean, width)
+    return samples._replace(log_weight=samples.log_weight + log_factor)

@@ -1,14 +1,14 @@
 """How the answer moves with the events, the priors and the waveform model."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from ...core.quadrature.compression import compress
 from ...core.quadrature.grid import LikelihoodGrid
+from ...core.quadrature.mixture import Mixture, content_order
 from ...core.quadrature.posterior import (
     AMPLITUDE,
     LEVELS,
@@ -22,10 +22,8 @@ from ...files.fit_summary import (
     Bootstrap,
     Influence,
     PriorDependence,
-    SharedAmplitude,
     WaveformSwap,
 )
-from ..event_samples import event_name, event_samples, model_name
 from ..memory_fit import MemoryFit
 
 _RESAMPLES = 300
@@ -40,19 +38,21 @@ def leave_one_out(fit: MemoryFit) -> list[Influence]:
     That is the most that leaving the event out changes the probability of any region.
     """
 
-    def without(events: slice, table: np.ndarray) -> np.ndarray:
+    def without(events: np.ndarray, table: np.ndarray) -> np.ndarray:
         total = table.sum(axis=0, keepdims=True)
         return np.concatenate([total, total - table[events]])
 
-    rows: list[Influence] = []
-    for start in range(0, len(fit.events), _LEFT_OUT_AT_ONCE):
-        posteriors = fit.grid.posteriors(partial(without, slice(start, start + _LEFT_OUT_AT_ONCE)))
+    # Each batch refines the grid, so the batches must not depend on the order of the files.
+    order = content_order(fit.events)
+    rows: dict[int, Influence] = {}
+    for batch in np.split(order, range(_LEFT_OUT_AT_ONCE, len(order), _LEFT_OUT_AT_ONCE)):
+        posteriors = fit.grid.posteriors(partial(without, batch))
         whole = next(posteriors)
-        for posterior in posteriors:
-            distance = float(np.abs(posterior.probabilities - whole.probabilities).sum() / 2)
+        for index, posterior in zip(batch.tolist(), posteriors, strict=True):
+            moved = float(np.abs(posterior.probabilities - whole.probabilities).sum() / 2)
             mu, sigma = (posterior.quantile(x, 0.5) - whole.quantile(x, 0.5) for x in (MU, SIGMA))
-            rows.append({"influence": distance, "mu_memory_shift": mu, "sigma_memory_shift": sigma})
-    return rows
+            rows[index] = {"influence": moved, "mu_memory_shift": mu, "sigma_memory_shift": sigma}
+    return [rows[index] for index in range(len(order))]
 
 
 def bootstrap(fit: MemoryFit) -> Bootstrap:
@@ -60,6 +60,7 @@ def bootstrap(fit: MemoryFit) -> Bootstrap:
     count = len(fit.events)
     rng = np.random.default_rng(fit.seed)
     counts = rng.multinomial(count, np.full(count, 1 / count), _RESAMPLES)
+    counts = counts[:, np.argsort(content_order(fit.events))]
     fits = [posterior.intervals() for posterior in fit.grid.weighted_posteriors(counts)]
     mu, sigma, amplitude = (
         {
@@ -69,12 +70,6 @@ def bootstrap(fit: MemoryFit) -> Bootstrap:
         for name in PARAMETERS
     )
     return {"resamples": _RESAMPLES, MU: mu, SIGMA: sigma, AMPLITUDE: amplitude}
-
-
-def shared_amplitude(fit: MemoryFit) -> SharedAmplitude:
-    """The posterior of one A for all events: mu_memory at sigma_memory = 0."""
-    posterior = LikelihoodGrid(fit.mixtures, fit.bounds.mu, (0, 0)).posterior()
-    return {**posterior.interval(MU), "edges": posterior.edges_reached()}
 
 
 def prior_dependence(fit: MemoryFit) -> PriorDependence:
@@ -95,22 +90,21 @@ def prior_dependence(fit: MemoryFit) -> PriorDependence:
 
 
 def waveform_dependence(
-    fit: MemoryFit,
-    posteriors: Sequence[pd.DataFrame],
-    alternatives: Mapping[str, Sequence[pd.DataFrame]],
+    fit: MemoryFit, alternatives: Sequence[Sequence[tuple[str, Mixture]]]
 ) -> list[WaveformSwap]:
-    """For each model, the fit with that model swapped in for every event that has it."""
-    swaps: dict[str, dict[int, pd.DataFrame]] = defaultdict(dict)
-    for index, posterior in enumerate(posteriors):
-        for other in alternatives.get(event_name(posterior, index), ()):
-            swaps[model_name(other)].setdefault(index, other)
+    """For each model, the fit with that model swapped in for every event that has it.
+
+    ``alternatives`` has, for each event, the model and the samples of its other analyses.
+    """
+    swaps: dict[str, dict[int, Mixture]] = defaultdict(dict)
+    for index, others in enumerate(alternatives):
+        for model, samples in others:
+            swaps[model].setdefault(index, samples)
     rows: list[WaveformSwap] = []
     for model, swapped in sorted(swaps.items()):
         mixtures = list(fit.mixtures)
         for index, other in swapped.items():
-            mixtures[index] = compress(
-                event_samples([other])[0], fit.bounds.mu, fit.bounds.sigma[1]
-            )
+            mixtures[index] = compress(other, fit.bounds.mu, fit.bounds.sigma[1])
         result = LikelihoodGrid(mixtures, fit.bounds.mu, fit.bounds.sigma).posterior().intervals()
         shift = max(
             abs(result[name][key] - fit.summary[name][key]) / half_width(fit.summary[name])

@@ -16,13 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.importance import effective_sample_size
 from ...core.quadrature.mixture import Mixture
+from ...core.signs import Lobes, SignEvidence, fit_lobes, sign_evidence
 
 _MAGNITUDES = 8
-_HISTOGRAM_BINS = 96
-# The lobes' variance, as shares of the variance of mu_s / sigma_s.
-_TRIAL_SHARES = np.concatenate([np.geomspace(1e-4, 0.1, 30), np.linspace(0.12, 1, 45)])
 # Lobes nearer to zero than this many of their own widths cannot be told from one.
 _RESOLVED = 1.2
 
@@ -34,61 +31,44 @@ class SignedSnrs(NamedTuple):
     probability: np.ndarray
 
 
-class _Lobes(NamedTuple):
-    balance: float  # the commoner sign's share less the other's
-    variance: float  # 1 - c
-    resolved: bool
-
-
-def measure_signed_snrs(events: Sequence[Mixture]) -> SignedSnrs:
+def measure_signed_snrs(events: Sequence[Mixture]) -> tuple[SignedSnrs, SignEvidence]:
+    """The events' signed SNRs, and whether their signs are uneven by more than noise."""
     snrs, shares, lobes = [], [], []
     for event in events:
-        snr, weight = np.sqrt(np.maximum(event.precision, 1e-60)), np.exp(event.log_weight)
-        lobes.append(_fit_lobes(event.score / snr, snr, weight * snr / (weight @ snr)))
+        snr, weight = np.sqrt(np.maximum(event.precision, 1e-60)), event.shares()
+        lobes.append(fit_lobes(event))
         magnitudes, share = _magnitudes(snr, weight)
-        snrs.append(magnitudes * np.sqrt(max(0.0, 1 - lobes[-1].variance)))
+        snrs.append(magnitudes * np.sqrt(_common_share(event.score / snr, snr, weight, lobes[-1])))
         shares.append(share)
-    balance = np.array([each.balance for each in lobes])
-    resolved = np.array([each.resolved for each in lobes])
+    measured, noise, _, separation = np.array(lobes).T
+    # An event's information is this, times its balance squared.
+    most = (np.array(snrs) * shares).sum(axis=1) ** 2
     # Noise with x near 0 hides an event's signs. It does so whatever their balance is,
-    # so the other events are a fair sample of what it hides.
-    if resolved.any():
-        balance[~resolved] = np.sqrt(np.mean(balance[resolved] ** 2))
-    right = (1 + balance[:, None]) / 2
-    return SignedSnrs(
+    # so the other events are a fair sample of what it hides, and speak for it.
+    told = separation > _RESOLVED if (separation > _RESOLVED).any() else np.full(len(most), True)
+    weight = most[told] + most[~told].sum() / told.sum()
+    # Finitely many samples never balance exactly, and that excess is no information.
+    excess = (measured**2 - noise)[told]
+    kept = np.maximum(excess, 0)
+    kept *= max(0.0, weight @ excess) / (weight @ kept + 1e-300)
+    squared = np.full(len(most), kept.mean())
+    squared[told] = kept
+    right = (1 + np.sqrt(squared)[:, None]) / 2
+    signed = SignedSnrs(
         np.hstack([snrs, np.negative(snrs)]), np.hstack([shares * right, shares * (1 - right)])
     )
+    return signed, sign_evidence(weight, measured[told] ** 2, noise[told])
 
 
-def _fit_lobes(ratio: np.ndarray, snr: np.ndarray, weight: np.ndarray) -> _Lobes:
-    """The likeliest pair of Gaussians at +-d that has the samples' mean and variance."""
-    mean = weight @ ratio
-    variance = weight @ (ratio - mean) ** 2
-    if variance <= 1e-12 * mean**2:
-        return _Lobes(1.0, 0.0, mean != 0)
-    mass, edges = np.histogram(ratio, _HISTOGRAM_BINS, weights=weight)
-    moment = np.histogram(ratio, edges, weights=weight * ratio)[0]
-    mass, centres = mass[mass > 0], np.copysign(1, mean) * moment[mass > 0] / mass[mass > 0]
-
-    within = variance * _TRIAL_SHARES[:, None]
-    offset = np.sqrt(np.maximum(mean**2 + variance - within, 1e-12 * variance))
-    balance = np.minimum(abs(mean) / offset, 1 - 1e-12)
-    log_density = np.logaddexp(
-        np.log1p(balance) - (centres - offset) ** 2 / (2 * within),
-        np.log1p(-balance) - (centres + offset) ** 2 / (2 * within),
-    )
-    best = np.argmax((log_density - np.log(within) / 2) @ mass)
-    spread = float(within[best, 0])
-    resolved = bool(offset[best, 0] > _RESOLVED * np.sqrt(spread))
-    if resolved:
-        # A lobe also widens where the signal itself scales with the samples' SNR.
-        deviation = snr - weight @ snr
-        if (snr_variance := weight @ deviation**2) > 1e-12 * (weight @ snr) ** 2:
-            spread -= min(spread, (weight @ (deviation * np.abs(ratio))) ** 2 / snr_variance)
-    # Finitely many samples never balance exactly, and that excess is no information.
-    excess = variance / effective_sample_size(np.log(np.maximum(weight, np.finfo(float).tiny)))
-    squared = max(0.0, mean**2 - excess) / offset[best, 0] ** 2
-    return _Lobes(min(1.0, float(np.sqrt(squared))), spread, resolved)
+def _common_share(ratio: np.ndarray, snr: np.ndarray, weight: np.ndarray, lobes: Lobes) -> float:
+    """c, from the width of a lobe."""
+    variance, weight = lobes.variance, weight * snr / (weight @ snr)
+    deviation = snr - weight @ snr
+    snr_variance = weight @ deviation**2
+    # A lobe also widens where the signal itself scales with the samples' SNR.
+    if lobes.separation > _RESOLVED and snr_variance > 1e-12 * (weight @ snr) ** 2:
+        variance -= (weight @ (deviation * np.abs(ratio))) ** 2 / snr_variance
+    return min(1.0, max(0.0, 1 - variance))
 
 
 def _magnitudes(snr: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

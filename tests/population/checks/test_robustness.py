@@ -4,6 +4,8 @@ import pytest
 from bilby_memory_hier import fit_memory
 from bilby_memory_hier.core.quadrature.posterior import PARAMETERS, half_width
 from bilby_memory_hier.population.bounds import MemoryBounds
+from bilby_memory_hier.population.catalog import Catalog
+from bilby_memory_hier.population.catalog_fit import CatalogFit
 from bilby_memory_hier.population.checks import robustness
 from tests.population.memory_catalogs import BruteForce, graded, simulated_catalog, table
 
@@ -44,7 +46,7 @@ def test_the_bootstrap_of_equal_errors_is_that_of_a_mean():
 def test_the_shared_amplitude_is_the_weighted_mean_however_scattered_the_events():
     rng = np.random.default_rng(2)
     means, stds = rng.normal(1, 5, 30), 10 ** rng.uniform(-2, 1, 30)
-    shared = robustness.shared_amplitude(fit_memory(list(map(table, means, stds))))
+    shared = fit_memory(list(map(table, means, stds))).shared_amplitude
     error = (stds**-2).sum() ** -0.5
     assert shared["median"] == pytest.approx(np.average(means, weights=stds**-2), abs=1e-3 * error)
     assert half_width(shared) == pytest.approx(0.99446 * error, rel=1e-3)
@@ -72,7 +74,8 @@ def test_each_waveform_row_is_the_fit_with_that_model_swapped_in():
     default = table(5, 1, label="C00:IMRPhenomXPHM", **phenom)
     taylor = [table(mean, 1, label="C00:IMRPhenomXPHM-SpinTaylor", **phenom) for mean in (-3, -4)]
     alternatives = {"SIM001": [default, taylor[0]], "SIM006": [taylor[1]]}
-    rows = robustness.waveform_dependence(fit_memory(catalog), catalog, alternatives)
+    fit = CatalogFit(Catalog(catalog, alternatives=alternatives), MemoryBounds(), seed=0)
+    rows = robustness.waveform_dependence(fit.memory, fit.alternatives)
     assert [(row["model"], row["n_swapped"]) for row in rows] == [
         ("IMRPhenomXPHM", 1),
         ("IMRPhenomXPHM-SpinTaylor", 2),
