@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from .catalog_options import add_template_argument
 from .command import add_bounds_arguments, command, given_bounds
 
 
@@ -29,6 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="copy the events here in a layout that the pipe reads: for bilby results and tables",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace earlier output")
+    add_template_argument(parser)
     add_bounds_arguments(parser)
     args = parser.parse_args(argv)
 
@@ -36,7 +38,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     bounds = given_bounds(args)
     advice = configure_pipe(
-        args.ini, args.output, bounds=bounds, export=args.export, overwrite=args.overwrite
+        args.ini,
+        args.output,
+        bounds=bounds,
+        export=args.export,
+        overwrite=args.overwrite,
+        template=args.template,
     )
     print(advice)
     return 0

@@ -1,9 +1,11 @@
 """One set of equations for NumPy, JAX and CuPy arrays."""
 
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias
 
 import numpy as np
-from array_api_compat import array_namespace, is_array_api_obj
+from array_api_compat import array_namespace, is_array_api_obj, is_cupy_array, is_jax_array
 
 Array: TypeAlias = Any
 
@@ -21,3 +23,28 @@ def namespace(*values: Any) -> Any:
 def as_array(column: Any) -> Array:
     """A table's column as an array of its own library: NumPy's, for a Series or a list."""
     return column if is_array_api_obj(column) else np.asarray(column)
+
+
+def on_host(array: Array) -> np.ndarray:
+    if is_cupy_array(array):
+        return array.get()
+    return np.asarray(array)
+
+
+def is_traced(values: Iterable[Any]) -> bool:
+    """Whether any is one of JAX's tracers, which have no value yet."""
+    of_jax = [value for value in values if is_jax_array(value)]
+    if not of_jax:
+        return False
+    import jax
+
+    return any(isinstance(value, jax.core.Tracer) for value in of_jax)
+
+
+def outside_trace(xp: Any) -> AbstractContextManager[Any]:
+    """For making arrays to keep: the first call may come inside ``jit``, and they outlive it."""
+    if not xp.__name__.startswith("jax"):
+        return nullcontext()
+    import jax
+
+    return jax.ensure_compile_time_eval()

@@ -26,6 +26,11 @@ def template_columns(template: str) -> tuple[str, ...]:
     return COLUMNS if template == PAPER else tuple(f"{template}_{name}" for name in COLUMNS)
 
 
+def offset_column(template: str) -> str:
+    """A constant for each event, by which its log w must be lowered to normalise its likelihood."""
+    return f"{template_columns(template)[2]}_offset"
+
+
 def named_templates(given: Any) -> dict[str, Any]:
     """paper and completed, then those given: a name, a Template, a function, or a list of them."""
     named = {PAPER: PAPER, COMPLETED: COMPLETED}

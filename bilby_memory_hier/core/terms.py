@@ -14,13 +14,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .amplitude import log_memory_factor, plain_log_weight, score_and_precision
+from .amplitude import LOG_WEIGHT, log_memory_factor, plain_log_weight, score_and_precision
 from .arrays import Array, as_array, namespace
 from .columns import (
     COMPLETED,
     PAPER,
     check_failures,
     memory_arrays,
+    offset_column,
     template_columns,
     template_name,
     templates_in,
@@ -29,6 +30,9 @@ from .errors import InputError
 from .importance import log_mean_weight
 from .rounding import rounding_errors
 from .weights import checked_log_weights, unchecked_log_weights, weight_columns
+
+# The column of a run that sampled A, or held it fixed.
+SAMPLED_AMPLITUDE = "memory_amplitude"
 
 
 class MemoryTerms(NamedTuple):
@@ -68,12 +72,17 @@ def usable_template(table: Any, template: Any, where: str) -> str:
 def memory_terms(table: Any, template: Any = COMPLETED, where: str = "The table") -> MemoryTerms:
     """The terms as the columns give them, on any array library and under ``jit``.
 
-    The rows may be those of many events, in any shape, so nothing is normalised, and no value is
-    checked. For one event on the host, use `event_terms`.
+    The rows may be those of many events, in any shape, so no value is checked, and the only
+    normalisation is the offset that `load_posteriors` adds. For one event, use `event_terms`.
     """
-    names = template_columns(usable_template(table, template, where))
-    mean, std, log_w = (as_array(table[name]) if name in table else None for name in names)
-    return _terms(mean, std, log_w, unchecked_log_weights(table))
+    template = usable_template(table, template, where)
+    names = (*template_columns(template), offset_column(template))
+    mean, std, log_w, offset = (as_array(table[name]) if name in table else None for name in names)
+    terms = _terms(mean, std, log_w, unchecked_log_weights(table))
+    if offset is None:
+        return terms
+    shift = namespace(offset).where(terms.log_weight == -math.inf, 0.0, offset)
+    return terms._replace(log_excess=terms.log_excess - shift)
 
 
 def event_terms(table: Any, template: Any = COMPLETED, where: str = "The table") -> MemoryTerms:
@@ -100,11 +109,21 @@ def event_terms(table: Any, template: Any = COMPLETED, where: str = "The table")
     if log_w is not None and name == PAPER and is_plain(mean, std, log_w):
         log_w = None
     score, precision, log_weight, excess = _terms(mean, std, log_w, own)
+    if SAMPLED_AMPLITUDE in table and name == PAPER and log_w is None:
+        _check_no_memory_sampled(table, score, precision, where)
     log_weight = log_weight - log_mean_weight(log_weight)
     if log_w is not None:
         shift = log_mean_weight(log_weight + excess)
         excess = np.where(log_weight > -np.inf, excess - shift, 0.0)
     return MemoryTerms(score, precision, log_weight, excess)
+
+
+def check_rows(table: Any, template: str, where: str) -> None:
+    """The checks of `event_terms` that hold for the rows of many events together."""
+    mean, std, log_w = memory_arrays(table, where, template)
+    own = checked_log_weights(table, where)
+    if SAMPLED_AMPLITUDE in table and template == PAPER and log_w is None:
+        _check_no_memory_sampled(table, *_terms(mean, std, None, own)[:2], where)
 
 
 def is_plain(mean: np.ndarray, std: np.ndarray, log_w: np.ndarray) -> bool:
@@ -141,6 +160,18 @@ def _terms(mean: Array, std: Array, log_w: Array | None, own: Array | None) -> M
     excess = zeros if log_w is None else xp.where(unused, 0.0, log_w - plain_log_weight(mean, std))
     log_weight = xp.where(unused, -xp.inf, zeros if own is None else own)
     return MemoryTerms(score, xp.where(unused, 0.0, precision), log_weight, excess)
+
+
+def _check_no_memory_sampled(table: Any, score: Array, precision: Array, where: str) -> None:
+    """Samples drawn with memory hold it already, and only their log w takes it out again."""
+    amplitude = np.asarray(table[SAMPLED_AMPLITUDE], dtype=float)
+    # An excess this small may have been rounded away, and does no harm.
+    if np.std(amplitude * score - amplitude**2 * precision / 2) > 0.05:
+        raise InputError(
+            f"{where} has a column {SAMPLED_AMPLITUDE}, so its run included memory, but no "
+            f"{LOG_WEIGHT} that divides it out. Run bilby_memory_reweight on the result file, "
+            "and keep all its memory columns. If that column was not sampled, rename it."
+        )
 
 
 def _check_not_resampled(

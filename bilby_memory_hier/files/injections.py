@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 
 from ..core.errors import InputError
+from .found_injections import FoundInjections
 from .stored import open_hdf5
 
 Rows = Mapping[str, np.ndarray]
@@ -40,7 +41,7 @@ class InjectionFile:
     def __init__(self, path: Path):
         self.path = path
         if not h5py.is_hdf5(path):
-            raise InputError(f"{path} is not an HDF5 file of injections, as the LVK releases.")
+            raise InputError(f"{path} is not an HDF5 file of injections, despite its name.")
         with open_hdf5(path) as file:
             self._where = next((name for name in ("injections", "events") if name in file), None)
             if self._where is None:
@@ -87,7 +88,9 @@ class Detection:
     Injections that no search saw (O1 and O2) are found if they are loud enough.
     """
 
-    def __init__(self, file: InjectionFile, far_threshold: float, snr_threshold: float):
+    def __init__(
+        self, file: InjectionFile | FoundInjections, far_threshold: float, snr_threshold: float
+    ):
         self._far, self._snr = far_threshold, snr_threshold
         self._inverses = [name for name in file.columns if re.search("(^|_)ifar(_|$)", name)]
         self._rates = [
@@ -97,13 +100,10 @@ class Detection:
         ]
         searched = [*self._inverses, *self._rates]
         self._loudness = file.first_of(SEMIANALYTIC_SNR, *(() if searched else _SNRS))
-        if not searched and self._loudness is None:
-            raise InputError(
-                f"{file.path} has no false-alarm rate or SNR by which to tell the found injections."
-            )
         by_run = ["name", "optimal_snr_net"]
         self._by_run = by_run if searched and set(by_run) <= set(file.columns) else []
         self.columns = [*searched, *filter(None, [self._loudness]), *self._by_run]
+        self.uses_rate, self.uses_snr = bool(searched), bool(self._loudness or self._by_run)
 
     def found(self, rows: Rows) -> np.ndarray:
         found = np.zeros(len(rows[self.columns[0]]), dtype=bool)
@@ -111,12 +111,17 @@ class Detection:
             found |= rows[name] > 1 / self._far
         for name in self._rates:
             found |= (rows[name] < self._far) & (rows[name] >= 0)
+        return found | self.loud(rows)
+
+    def loud(self, rows: Rows) -> np.ndarray:
+        """Those that are found by their SNR."""
+        loud = np.zeros(len(rows[self.columns[0]]), dtype=bool)
         if self._loudness:
-            found |= rows[self._loudness] > self._snr
+            loud |= rows[self._loudness] > self._snr
         if self._by_run:
             unsearched = np.isin(rows["name"].astype("S"), [b"o1", b"o2"])
-            found |= unsearched & (rows["optimal_snr_net"] > self._snr)
-        return found
+            loud |= unsearched & (rows["optimal_snr_net"] > self._snr)
+        return loud
 
 
 class DrawDensity:

@@ -33,6 +33,8 @@ class EventMetadata(TypedDict, total=False):
     convention_known: bool
     weighted: bool
     sampling_prior: str
+    # The upper limits of the two spins in the sampling prior.
+    largest_spins: tuple[float, float]
     prior_problem: str
 
 
@@ -71,16 +73,20 @@ def template_used(posterior: Any, template: Any = COMPLETED, where: str = "The t
 def template_note(posteriors: Sequence[Any], template: Any = COMPLETED) -> str | None:
     """What to tell the user if some events fall back on the paper's columns."""
     names = [event_name(posterior, index) for index, posterior in enumerate(posteriors)]
-    lacking = [
-        name
-        for name, posterior in zip(names, posteriors, strict=True)
-        if template_used(posterior, template, name) != template_name(template)
-    ]
+    used = (
+        template_used(each, template, name) for each, name in zip(posteriors, names, strict=True)
+    )
+    return fallback_note(dict(zip(names, used, strict=True)), template_name(template))
+
+
+def fallback_note(used: Mapping[str, str], template: str) -> str | None:
+    """The same, from the template that is used for each event's name."""
+    lacking = [name for name, own in used.items() if own != template]
     if not lacking:
         return None
     return (
-        f"{len(lacking)} of {len(names)} events, such as {lacking[0]}, have no columns for the "
-        f"template {template_name(template)}, so their paper's columns are used as they are. "
+        f"{len(lacking)} of {len(used)} events, such as {min(lacking)}, have no columns for the "
+        f"template {template}, so the paper's columns are used as they are. "
         "bilby_memory_reweight adds what a result file lacks."
     )
 
@@ -96,8 +102,13 @@ def catalog_terms(posteriors: Sequence[Any], template: Any = COMPLETED) -> Itera
 
 def terms_of(posterior: Any, template: Any, name: str) -> MemoryTerms:
     """`event_terms`, after the checks that need the table's ``attrs``."""
-    if event_metadata(posterior):
+    metadata = event_metadata(posterior)
+    if "templates" in metadata:  # load_posteriors has checked its file against the record.
         template_used(posterior, template, name)
+    elif metadata.get("record"):
+        from ..files.results.trust import check_table
+
+        check_table(posterior, metadata["record"], name)
     return event_terms(posterior, template, name)
 
 

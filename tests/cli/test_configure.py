@@ -9,6 +9,7 @@ from bilby_memory_hier import GaussianMemory, load_posteriors
 from bilby_memory_hier.cli.configure import main
 from bilby_memory_hier.core.amplitude import MEAN
 from bilby_memory_hier.files.pipe_config import PipeConfig
+from bilby_memory_hier.files.results.read import read_analyses
 from tests.population import event_builders as build
 
 LABEL = "C01:IMRPhenomXPHM"
@@ -183,3 +184,45 @@ def test_the_label_is_the_one_that_the_pipe_picks(labels):
     path = "events/GW190412_053044.h5"
     picked = collection.load_posterior_from_meta_file(path, labels)[1]["label"]
     assert pipe_analysis(Path(path), labels or ()).label == picked
+
+
+def test_the_template_goes_to_the_model_and_must_be_there(capsys):
+    assert configure("--template", "step") != 0
+    assert "no columns for the template step" in capsys.readouterr().err
+    assert configure() == 0 and outcome()[2]["template"] == "completed"
+    assert "the paper's columns are used" in capsys.readouterr().err
+    assert configure("--template", "paper", "--overwrite") == 0
+    assert outcome()[2]["template"] == "paper"
+
+
+def test_a_tables_own_prior_is_the_pipes_or_an_error(capsys):
+    frame = build.samples(1).drop(columns="mass_1").rename(columns={"mass_1_source": "mass_1"})
+    z = frame["redshift"]
+    volume = build.lal_cosmology().differential_comoving_volume(z.to_numpy()).value
+    path = Path("events/GW190521.csv")
+    build.write_table(path, frame.assign(prior=frame["mass_1"] * volume * (1 + z) ** 3))
+    assert configure("--export", "copies") != 0 and not Path("copies").exists()
+    assert "has a column prior, which the pipe would replace" in capsys.readouterr().err
+    build.write_table(path, frame.assign(prior=frame["mass_1"] * volume * (1 + z)))
+    assert configure("--export", "copies") == 0
+    [copy] = read_analyses("copies/O3/GW190521.h5")
+    assert "mass_1_source" in copy.columns and "mass_1" not in copy.columns
+
+
+@pytest.mark.parametrize("spent", [False, True])
+def test_an_exported_copy_has_the_weights_that_its_original_had(spent):
+    import h5py
+
+    frame = build.samples(1).assign(weights=np.linspace(1, 3, 200))
+    with h5py.File(build.write_bilby(Path("events/GW190521.hdf5"), frame), "r+") as file:
+        file["meta_data/reweighted_using_rejection_sampling"] = spent
+    assert configure("--export", "copies") == 0
+    factor = GaussianMemory(**outcome()[2])({"redshift": frame["redshift"].to_numpy()}, 0, 0)
+    np.testing.assert_allclose(factor, 1 if spent else frame["weights"] / 2)
+
+
+def test_an_aligned_run_is_refused_for_a_population_of_tilts(capsys):
+    frame = build.samples(1).assign(cos_tilt_1=1.0, cos_tilt_2=-1.0)
+    build.write_summary(Path("events/GW190521.h5"), {LABEL: frame})
+    Path("run.ini").write_text(INI.replace("redshift]\nsample", "redshift, cos_tilt_1]\nsample"))
+    assert configure() != 0 and "has aligned spins" in capsys.readouterr().err

@@ -64,7 +64,7 @@ def test_only_a_pooled_label_is_mixed(tmp_path):
 def test_both_commands_take_the_same_files(tmp_path, monkeypatch, capsys, given):
     monkeypatch.chdir(tmp_path)
     for seed, name in enumerate(["a.hdf5", "B.H5", ".hidden.h5", "old.h5/c.h5", "d.h5.bak"]):
-        result(Path("events", name), seed)
+        result(Path("events", name), seed, injection="True")
     reweight([given])
     lines = capsys.readouterr().out.splitlines()
     taken = [line.split()[1] for line in lines if line.startswith("failed")]

@@ -6,8 +6,15 @@ from functools import cache
 import h5py
 import numpy as np
 import pandas as pd
+from scipy.stats import norm
 
-from bilby_memory_hier.core.amplitude import MEAN, STD
+from bilby_memory_hier.core.amplitude import (
+    LOG_WEIGHT,
+    MEAN,
+    STD,
+    amplitude_columns,
+    plain_log_weight,
+)
 from bilby_memory_hier.files.injections import CARTESIAN_DENSITY, SECONDS_PER_YEAR
 
 LVK_PRIORS = {
@@ -113,8 +120,32 @@ def write_injections(path, found):
 
 
 def plain_factor(frame, mean, width):
-    """F as a ratio of two Gaussians: N(mu | m, sigma^2 + s^2) / N(mu | 0, sigma^2)."""
+    """F as a ratio of two Gaussians: N(mu | m, sigma^2 + s^2) / N(mu | 0, sigma^2).
+
+    It is scaled so that its mean over the rows is that over those that did not fail.
+    """
     mu, sigma = np.asarray(frame[MEAN]), np.asarray(frame[STD])
     total = np.hypot(sigma, width)
     factor = sigma / total * np.exp((mu / sigma) ** 2 / 2 - ((mu - mean) / total) ** 2 / 2)
-    return np.where(np.isnan(mu), 1.0, factor)
+    return np.where(np.isnan(mu), 0.0, factor) / np.mean(~np.isnan(mu))
+
+
+def with_completed(frame, seed=0):
+    """The frame with its log w, and a template `completed` whose known term varies by sample."""
+    score, precision = frame[MEAN] / frame[STD] ** 2, frame[STD] ** -2.0
+    known = np.random.default_rng(seed).normal(0.5, 0.5, len(frame))
+    completed = amplitude_columns(score - known * precision, precision, known)
+    return frame.assign(
+        **{LOG_WEIGHT: plain_log_weight(frame[MEAN], frame[STD])},
+        **{f"completed_{name}": values for name, values in completed.items()},
+    )
+
+
+def equation_23(frame, mean, width, prefix="", weights=1.0):
+    """log of an event's likelihood over its value at (0, 0), as the paper writes it."""
+    mu, sigma, log_w = (frame[prefix + name] for name in (MEAN, STD, LOG_WEIGHT))
+
+    def total(m, s):
+        return (weights * np.exp(log_w) * norm.pdf(mu, m, np.hypot(sigma, s))).sum()
+
+    return np.log(total(mean, width) / total(0, 0))

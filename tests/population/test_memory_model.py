@@ -66,26 +66,69 @@ def test_the_factor_is_the_integral_over_the_amplitude():
 
         return quad(integrand, -10, 12)[0]
 
-    expected = [*(integral(*row) for row in frame.to_numpy()[:3]), 1]
+    expected = [*(integral(*row) for row in frame.to_numpy()[:3]), 0]
     np.testing.assert_allclose(GaussianMemory()(frame, **POINT), expected, rtol=1e-9)
-    assert GaussianMemory()(frame, mu_memory=0, sigma_memory=0).tolist() == [1] * 4
+    assert GaussianMemory()(frame, mu_memory=0, sigma_memory=0).tolist() == [1, 1, 1, 0]
 
 
-def test_it_is_exact_under_the_stock_likelihood(xp, events, tmp_path):
+def stock_value(posteriors, model, point):
     import gwpopulation
     from bilby.hyper.model import Model
 
-    posteriors = load_posteriors(tmp_path, labels="B")
     likelihood = gwpopulation.hyperpe.HyperparameterLikelihood(
-        posteriors, Model([GaussianMemory()], cache=False)
+        posteriors, Model([model], cache=False)
     )
     if gwpopulation.__version__.startswith("1.2"):
-        likelihood.parameters.update(POINT)
-        value = likelihood.log_likelihood_ratio()
-    else:
-        value = likelihood.log_likelihood_ratio(POINT)
+        likelihood.parameters.update(point)
+        return likelihood.log_likelihood_ratio()
+    return likelihood.log_likelihood_ratio(point)
+
+
+def test_it_is_exact_under_the_stock_likelihood(xp, events, tmp_path):
+    posteriors = load_posteriors(tmp_path, labels="B")
     sums = [np.mean(build.plain_factor(f, *POINT.values()) / f["prior"]) for f in posteriors]
+    value = stock_value(posteriors, GaussianMemory(), POINT)
     assert value == pytest.approx(np.log(sums).sum(), abs=1e-10)
+
+
+@pytest.mark.parametrize("template", ["completed", "paper"])
+def test_weights_and_templates_reach_the_stock_likelihood_and_the_join(xp, tmp_path, template):
+    frames = [build.with_completed(build.samples(seed), seed) for seed in range(3)]
+    frames[0].loc[3, frames[0].filter(like="memory").columns] = np.nan
+    weights = [1.0, np.where(frames[1][MEAN] > 1, 20.0, np.arange(200) % 2), 1.0]
+    prefixes = ["completed_" * (template == "completed")] * 2 + [""]
+    build.write_summary(tmp_path / "a.h5", {"A": frames[0]})
+    build.write_bilby(tmp_path / "b.hdf5", frames[1].assign(weights=weights[1]))
+    old = frames[2].drop(columns=frames[2].filter(regex="completed|log_w").columns)
+    build.write_bilby(tmp_path / "c.hdf5", old)
+    expected = sum(
+        build.equation_23(frame, *POINT.values(), prefix, weight)
+        for frame, prefix, weight in zip(frames, prefixes, weights, strict=True)
+    )
+
+    posteriors = load_posteriors(tmp_path, population=False)
+    assert len({tuple(frame) for frame in posteriors}) == 1
+    model = GaussianMemory(template=template)
+    assert stock_value(posteriors, model, POINT) == pytest.approx(expected, abs=1e-10)
+    assert stock_value(posteriors, model, dict.fromkeys(POINT, 0.0)) == pytest.approx(0, abs=1e-10)
+    without_memory = [frame[["redshift"]] for frame in frames]
+    model = GaussianMemory(str(tmp_path), template=template)
+    assert stock_value(without_memory, model, POINT) == pytest.approx(expected, abs=1e-10)
+
+
+def test_a_dataset_given_directly_is_weighted_and_checked():
+    frame = build.samples(0).assign(weights=np.arange(200.0))
+    expected = frame["weights"] * build.plain_factor(frame, *POINT.values())
+    np.testing.assert_allclose(GaussianMemory()(frame, **POINT), expected)
+    for bad, message in (
+        (frame.assign(log_weight=0.0), "different weights"),
+        (frame.assign(completed_memory_amplitude_mean=1.0), "wrong without its log weight"),
+        (frame.assign(memory_amplitude=frame[MEAN]), "its run included memory"),
+    ):
+        with pytest.raises(InputError, match=message):
+            GaussianMemory()(bad, **POINT)
+    with pytest.raises(InputError, match="no columns for the template step"):
+        GaussianMemory(template="step")(frame, **POINT)
 
 
 def test_it_keeps_to_the_array_api():

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ...core.amplitude import COLUMNS, MEAN, STD
-from ...core.columns import checked_memory
+from ...core.columns import memory_arrays
 from ...core.errors import InputError
 from .analysis import Analysis
 from .trust import trusted_record
@@ -37,7 +37,7 @@ def memory_columns(analysis: Analysis, also: Sequence[str] = ()) -> pd.DataFrame
         samples = samples.astype(float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{analysis.name}: {', '.join(names)} must hold numbers.") from error
-    checked_memory(samples, analysis.name)
+    memory_arrays(samples, analysis.name)
     return samples
 
 

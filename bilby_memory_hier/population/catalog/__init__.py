@@ -1,27 +1,29 @@
 """Event files in, one DataFrame for each event out."""
 
 import logging
+import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ...core.amplitude import COLUMNS, MEAN, STD
+from ...core.columns import COMPLETED, template_name
 from ...core.errors import InputError
-from ...core.weights import OWN_LOG_WEIGHT
 from ...files.event_names import catalog_name, file_names
 from ...files.folders import Files, expand_files
-from ...files.results.labels import memory_columns, ranked_analyses
-from ...files.results.read import Analysis, open_event
-from ...files.results.weights import read_log_weights
-from ..event_samples import EventMetadata, event_metadata
-from ..sampling_priors.recorded import AssumedPriors, with_sampling_prior
-from .cuts import FalseAlarmRates, NameList
-from .duplicates import Identity, check_distinct
+from ...files.results.labels import is_reweighted, ranked_analyses
+from ...files.results.read import Analysis, TableAnalysis, open_event
+from ..event_samples import template_note
+from ..sampling_priors.recorded import AssumedPriors
+from ..thresholds import FAR_THRESHOLD, MASS_CUT
+from .cuts import FalseAlarmRates, mass_cut_reason
+from .duplicates import check_distinct, identity
+from .frames import Event, frames, read_event, weighted_memory
+from .names import NameList
+from .population import PopulationReader
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +42,11 @@ class Catalog:
         self.notes.append(text)
         logger.warning(text)
 
+    def sort(self) -> None:
+        """Put the events in order of name, so that no seeded draw depends on that of the files."""
+        self.posteriors.sort(key=lambda frame: frame.attrs["name"])
+        self.left_out.sort(key=lambda entry: entry["name"])
+
 
 def load_posteriors(
     files: Files,
@@ -48,8 +55,12 @@ def load_posteriors(
     events: str | Iterable[str] | None = None,
     ignore: str | Iterable[str] = (),
     far_table: str | os.PathLike[str] | None = None,
-    far_threshold: float = 1.0,
+    far_threshold: float | None = None,
+    mass_cut: float | bool | None = None,
+    template: Any = COMPLETED,
     population: bool | None = None,
+    parameters: Iterable[str] | None = None,
+    columns: str | Iterable[str] = (),
     mass_prior: str | None = None,
     distance_prior: str | None = None,
     spin_prior: str | None = None,
@@ -65,18 +76,31 @@ def load_posteriors(
     events, ignore
         The names of the events to keep, and of those to leave out.
     far_table, far_threshold
-        A table of false-alarm rates, and the rate per year that an event must be below.
+        A table of false-alarm rates, and the rate per year that an event must be below: 1 by
+        default. Only the LVK's own rates count.
+    mass_cut
+        Leave out an event unless the 1% quantile of its lighter source-frame mass is above this
+        many solar masses. True means the paper's 3.
+    template
+        The template that every event must be usable with. The others' columns are kept too.
     population
         True requires the population's variables and ``prior`` of every event, and False reads
         only the memory columns. By default an event whose sampling prior cannot be told gets only
         the memory columns, and the reason in ``attrs["prior_problem"]``.
+    parameters
+        The variables that the population model is written in, such as ``mass_1``, ``mass_ratio``,
+        ``redshift`` and ``chi_eff``. ``prior`` is then the density in these. By default they are
+        the first three, with ``a_1``, ``a_2``, ``cos_tilt_1`` and ``cos_tilt_2``.
+    columns
+        Further columns to keep, which leave ``prior`` as it is.
     mass_prior, distance_prior, spin_prior
         The sampling priors of files that do not record their own.
 
     Returns
     -------
     list of DataFrame
-        Each event's samples, with its name, label and record in ``attrs``.
+        Each event's samples, in the order of the files, with its name, label and record in
+        ``attrs``. All have the same memory columns, and ``log_weight`` if any event has weights.
     """
     # The arguments are the only local names here, and load_catalog takes each of them.
     return load_catalog(**locals()).posteriors
@@ -88,111 +112,160 @@ def load_catalog(
     labels: str | Sequence[str] = (),
     events: str | Iterable[str] | None = None,
     ignore: str | Iterable[str] = (),
-    far_table: str | os.PathLike[str] | None = None,
-    far_threshold: float = 1.0,
+    far_table: str | os.PathLike[str] | FalseAlarmRates | None = None,
+    far_threshold: float | None = None,
+    mass_cut: float | bool | None = None,
+    template: Any = COMPLETED,
     population: bool | None = None,
+    parameters: Iterable[str] | None = None,
+    columns: str | Iterable[str] = (),
     mass_prior: str | None = None,
     distance_prior: str | None = None,
     spin_prior: str | None = None,
     alternatives: bool = False,
+    default_priors: Mapping[str, str] | None = None,
+    left_out: Iterable[Mapping[str, str]] = (),
+    notes: Iterable[str] = (),
 ) -> Catalog:
     """The events of `load_posteriors`, whose options these are, and those left out, with why.
 
-    With ``alternatives``, each event's other reweighted labels are read too.
+    Parameters
+    ----------
+    far_table
+        May also be a `FalseAlarmRates`.
+    alternatives
+        Read each event's other reweighted labels too.
+    default_priors
+        Choices for ``mass``, ``distance`` and ``spin`` where neither the file nor an option gives
+        one. Unlike an option, they need not apply to any file.
+    left_out, notes
+        The caller's own, to begin the catalog's with. Each event has a ``name`` and a ``reason``.
+
+    Returns
+    -------
+    Catalog
     """
     paths = expand_files(files)
-    labels = [labels] if isinstance(labels, str) else labels
+    labels = [labels] if isinstance(labels, str) else list(labels)
+    template = template_name(template)
+    catalog = Catalog(left_out=list(map(dict, left_out)), notes=list(notes))
+    cuts = _Cuts(events, ignore, far_table, far_threshold, mass_cut, labels)
     assumed = AssumedPriors(mass_prior, distance_prior, spin_prior)
-    wanted = None if events is None else NameList("--events", events)
-    ignored = NameList("--ignore", ignore)
-    rates = None if far_table is None else FalseAlarmRates(Path(far_table))
-    catalog, identities, withheld = Catalog(), [], []
-    if rates:
-        catalog.cuts.update(far_table=str(far_table), far_threshold=far_threshold)
+    reader = PopulationReader(population, parameters, columns, assumed, default_priors or {})
+    catalog.cuts.update(cuts.summary)
+    kept, identities = [], []
+    matched: set[str] = set()
 
     for path, name in zip(paths, file_names(paths), strict=True):
-        analyses: list[Analysis] = []
-        # A file that is left out by name is never opened: it may be the one that is broken.
-        if catalog_name(name) is None and not ignored.has(name, path):
-            analyses = open_event(path)
-            name = next(filter(None, (each.event_name for each in analyses)), name)
-        unwanted = wanted is not None and not wanted.has(name, path)
-        if (is_ignored := ignored.has(name, path)) or unwanted:
-            reason = "named in --ignore" if is_ignored else "not named in --events"
+        name, time, analyses, reason = cuts.open(path, name)
+        if reason:
             catalog.left_out.append({"name": name, "reason": reason})
+            logger.info("Leaving out %s: %s", name, reason)
             continue
-        analyses = analyses or open_event(path)
-        time = next(filter(None, (each.trigger_time for each in analyses)), None)
-        if rates and (rate := rates.of(name, time, far_threshold)) >= far_threshold:
-            reason = f"false-alarm rate of {rate:g} per year, not below {far_threshold:g}"
-            catalog.left_out.append({"name": name, "reason": reason})
-            continue
-
         chosen, *others = ranked_analyses(analyses, labels)
         if len(analyses) > 1:
             logger.info("%s: using %s", name, chosen.label)
-        memory = memory_columns(chosen, also=["mass_ratio"])
-        identities.append(Identity(name, str(path), time, chosen.is_simulated, memory))
-        metadata = _metadata(name, time, chosen, memory)
-        variables: dict[str, np.ndarray] = {}
-        if population is not False:
-            try:
-                variables, metadata["sampling_prior"] = with_sampling_prior(chosen, assumed)
-            except InputError as error:
-                if population:
-                    raise
-                # gwpopulation takes a missing prior as 1, so the variables are withheld with it.
-                metadata["prior_problem"] = str(error)
-                if any("mass" in column for column in chosen.columns):
-                    withheld.append(str(error))
-        catalog.posteriors.append(_frame(variables, memory, metadata, chosen))
-        for other in others if alternatives else ():
-            try:
-                memory = memory_columns(other)
-                frame = _frame({}, memory, _metadata(name, time, other, memory), other)
-                catalog.alternatives.setdefault(name, []).append(frame)
-            except InputError as error:
-                catalog.note(f"Left out of the comparison of waveform models: {error}")
+        if not isinstance(chosen, TableAnalysis):
+            matched.update(label for label in labels for each in analyses if each.is_called(label))
+        table = weighted_memory(chosen, also=["mass_ratio"])
+        event = read_event(name, time, chosen, table, template)
+        reader.add_variables(event, chosen)
+        kept.append(event)
+        identities.append(identity(name, time, chosen, table))
+        if alternatives and others:
+            _add_alternatives(catalog, event, others, template)
 
-    for names in filter(None, (wanted, ignored)):
-        names.check()
-    if not identities:
+    cuts.check_names()
+    if not kept:
         reasons = dict.fromkeys(entry["reason"] for entry in catalog.left_out)
         raise InputError(f"every event was left out: {'; '.join(list(reasons)[:3])}.")
     check_distinct(identities)
-    if withheld:
-        catalog.note(
-            f"{len(withheld)} of {len(identities)} events have only the memory columns, which is "
-            f"enough for the memory-only fit. {withheld[0]}"
+    if labels and not matched:
+        raise InputError(
+            f"--label {' '.join(labels)} has nothing to choose from: every event is a table, which "
+            "records no label or waveform model. Drop the option."
         )
+    catalog.posteriors = frames(kept)
+    unmatched = " or ".join(label for label in labels if label not in matched)
+    for text in (
+        unmatched and f"No event has the label {unmatched}.",
+        *reader.notes(),
+        template_note(catalog.posteriors, template),
+    ):
+        if text:
+            catalog.note(text)
     return catalog
 
 
-def _metadata(
-    name: str, time: float | None, analysis: Analysis, memory: pd.DataFrame
-) -> EventMetadata:
-    return EventMetadata(
-        name=name,
-        time=time,
-        path=str(analysis.path),
-        label=analysis.label,
-        approximant=analysis.approximant,
-        proven=analysis.record["proof"]["proven"] if analysis.record else None,
-        record=analysis.record,
-        failed=int(np.isnan(memory[MEAN].to_numpy() + memory[STD].to_numpy()).sum()),
-    )
+class _Cuts:
+    """The options that leave events out."""
+
+    def __init__(
+        self,
+        events: str | Iterable[str] | None,
+        ignore: str | Iterable[str],
+        far_table: str | os.PathLike[str] | FalseAlarmRates | None,
+        far_threshold: float | None,
+        mass_cut: float | bool | None,
+        labels: Sequence[str],
+    ):
+        if far_threshold is not None and far_table is None:
+            raise InputError(
+                "--far-threshold has nothing to cut. Give the events' rates with --far-table."
+            )
+        self._threshold = FAR_THRESHOLD if far_threshold is None else far_threshold
+        self._mass = MASS_CUT if mass_cut is True else None if mass_cut is False else mass_cut
+        for option, value in (("--far-threshold", self._threshold), ("--mass-cut", self._mass)):
+            if value is not None and not 0 < value <= math.inf:
+                raise InputError(f"{option} must be positive, not {value}.")
+        self._wanted = None if events is None else NameList("--events", events)
+        self._ignored, self._labels = NameList("--ignore", ignore), labels
+        if isinstance(far_table, str | os.PathLike):
+            far_table = FalseAlarmRates.read(Path(far_table))
+        self._rates = far_table
+        self.summary: dict[str, Any] = {}
+        if self._rates:
+            self.summary.update(far_table=self._rates.source, far_threshold=self._threshold)
+        if self._mass:
+            self.summary.update(mass_cut=self._mass)
+
+    def open(self, path: Path, name: str) -> tuple[str, float | None, list[Analysis], str | None]:
+        """A file's event name, time and analyses, and the reason if it is to be left out."""
+        analyses: list[Analysis] = []
+        # A file that is left out by name is never opened: it may be the one that is broken.
+        if catalog_name(name) is None and not self._ignored.has(name, path):
+            analyses = open_event(path)
+            name = next(filter(None, (each.event_name for each in analyses)), name)
+        unwanted = self._wanted is not None and not self._wanted.has(name, path)
+        if (is_ignored := self._ignored.has(name, path)) or unwanted:
+            return name, None, [], "named in --ignore" if is_ignored else "not named in --events"
+        analyses = analyses or open_event(path)
+        time = next(filter(None, (each.trigger_time for each in analyses)), None)
+        reason = None
+        if self._rates:
+            reason = self._rates.reason_to_leave_out(name, time, self._threshold)
+        if self._mass and not reason:
+            reason = mass_cut_reason(self._for_masses(analyses), self._mass)
+        return name, time, analyses, reason
+
+    def check_names(self) -> None:
+        for names in filter(None, (self._wanted, self._ignored)):
+            names.check()
+
+    def _for_masses(self, analyses: list[Analysis]) -> Analysis:
+        """The analysis that the fit would use. One of neutron stars has no memory columns."""
+        if any(map(is_reweighted, analyses)):
+            return ranked_analyses(analyses, self._labels)[0]
+        return analyses[0]
 
 
-def _frame(
-    variables: dict[str, np.ndarray],
-    memory: pd.DataFrame,
-    metadata: EventMetadata,
-    analysis: Analysis,
-) -> pd.DataFrame:
-    frame = pd.DataFrame(
-        variables | {name: memory[name].to_numpy() for name in COLUMNS if name in memory}
-    )
-    if (log_weights := read_log_weights(analysis)) is not None:
-        frame[OWN_LOG_WEIGHT] = log_weights
-    event_metadata(frame).update(metadata)
-    return frame
+def _add_alternatives(
+    catalog: Catalog, event: Event, others: Sequence[Analysis], template: str
+) -> None:
+    name, time = event.metadata["name"], event.metadata["time"]
+    for other in others:
+        try:
+            found = read_event(name, time, other, weighted_memory(other), template)
+            catalog.alternatives.setdefault(name, []).extend(frames([found]))
+        except InputError as error:
+            catalog.note(f"Left out of the comparison of waveform models: {error}")

@@ -1,16 +1,23 @@
-"""Which events enter a fit: those named, not ignored, and under the false-alarm threshold."""
+"""The paper's cuts: on the LVK's false-alarm rates, and on the lighter mass."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from ...core.errors import InputError
-from ...files.event_names import catalog_name, name_key, same_event
+from ...core.weights import weighted_quantile
+from ...files.event_names import name_key, same_event
 from ...files.injections import SECONDS_PER_YEAR
+from ...files.results.analysis import Analysis
+from ...files.results.weights import read_log_weights
 from ...files.tables import Table
+from ..sampling_priors.recorded import lighter_masses
+from ..thresholds import FAR_THRESHOLD, MASS_CUT
 
+_MASS_QUANTILE = 0.01
 _NAME_COLUMNS = ("name", "event", "commonname", "common_name", "gw_name", "event_name")
 _PER_YEAR = ("", "_yr", "_1_yr", "_yr_1", "_per_yr", "_year", "_1_year", "_per_year")
 _RATE_COLUMNS = {
@@ -21,59 +28,50 @@ _RATE_COLUMNS = {
 }
 _INVERSE_COLUMNS = ("ifar", "ifar_yr", "ifar_year", "ifar_years")
 _ADVICE = "It needs the columns name and far (per year), as in GWOSC's event list."
+# GWOSC's names for lists: GWTC-3-confident, GWTC-4.0, O4_Discovery_Papers; IAS-O3a, 4-OGC.
+_LVK_LIST = re.compile(r"GWTC|O\d[a-z]?(_|$)|LVK|LVC|Initial_LIGO|$", re.IGNORECASE)
+_OTHER_LIST = re.compile(r"\bIAS|OGC", re.IGNORECASE)
+_CONFIDENT_LIST = re.compile(r"GWTC-[\d.]+(-confident)?$|$", re.IGNORECASE)
 
 
-class NameList:
-    """The names given to one option. Each must turn out to name an event."""
+class ListedEvent(NamedTuple):
+    """One version of an event in a list such as GWOSC's. The rate is per year."""
 
-    def __init__(self, option: str, names: str | Iterable[str]):
-        names = [names] if isinstance(names, str) else names
-        self._option = option
-        self._names = [name.strip() for text in names for name in str(text).split(",") if name]
-        self._by_day = defaultdict(list)
-        for name in self._names:
-            self._by_day[name_key(name)].append(name)
-        self._matched: dict[str, set[str]] = defaultdict(set)
-
-    def has(self, event: str, path: Path) -> bool:
-        own = (path.name, path.stem, str(path))
-        matches = {
-            name
-            for key in (event, *own)
-            for name in self._by_day.get(name_key(key), ())
-            # A file's name means that file alone, and not its event's other files.
-            if name in own or (same_event(name, event) is not False and _is_bare(name))
-        }
-        for name in matches:
-            self._matched[name].add(event)
-        return bool(matches)
-
-    def check(self) -> None:
-        if unknown := [name for name in self._names if name not in self._matched]:
-            raise InputError(
-                f"{self._option} names {', '.join(unknown)}, which is not among the files given. "
-                "Check the spelling."
-            )
-        for name, events in self._matched.items():
-            if len(events) > 1:
-                raise InputError(
-                    f"{self._option} {name} could mean {' or '.join(sorted(events))}. "
-                    "Give the name of the file."
-                )
-
-
-class _Row(NamedTuple):
     name: str
     rate: float
-    version: float
-    time: float
+    time: float | None = None
+    version: float = 0
+    catalog: str = ""
 
 
 class FalseAlarmRates:
-    """A table of event names and false-alarm rates per year, such as GWOSC's event list."""
+    """Each event's rate in the latest version that the LVK gave it.
 
-    def __init__(self, path: Path):
-        self.path = path
+    Other groups' catalogs are passed over, since the injections never went through their searches.
+
+    Parameters
+    ----------
+    rows
+        Every version of every event. Those with a NaN rate are skipped.
+    source
+        Where they came from, for messages.
+    """
+
+    def __init__(self, rows: Iterable[ListedEvent], source: str = "The event list"):
+        self.source = source
+        rows = [row for row in rows if not math.isnan(row.rate)]
+        lists = {row.catalog for row in rows}
+        self._lvk = {name for name in lists if not _OTHER_LIST.search(name)}
+        # A user's own table may use its column `catalog` for anything.
+        if any(name.upper().startswith("GWTC") for name in lists):
+            self._lvk = set(filter(_LVK_LIST.match, self._lvk))
+        self._rows = defaultdict(list)
+        for row in rows:
+            self._rows[name_key(row.name)].append(row)
+
+    @classmethod
+    def read(cls, path: Path) -> "FalseAlarmRates":
+        """From a table of names and rates, such as GWOSC's event list in CSV."""
         table = Table(path, ["far", "ifar", *_RATE_COLUMNS, *_INVERSE_COLUMNS], _ADVICE)
         names = [name for name in _NAME_COLUMNS if name in table.columns]
         if not names:
@@ -90,33 +88,66 @@ class FalseAlarmRates:
             table.read([name])[name].fillna(0) if name in table.columns else [0] * len(rates)
             for name in ("version", "gps")
         )
-        self._rows = defaultdict(list)
-        for name, *values in zip(cells[names[0]], rates, versions, times, strict=True):
-            if not math.isnan(values[0]):
-                self._rows[name_key(name)].append(_Row(name, *values))
+        lists = [name for name in table.columns if name in ("catalog", "catalog_shortname")]
+        catalogs = table.text(lists[:1])[lists[0]] if lists else [""] * len(rates)
+        return cls(map(ListedEvent, cells[names[0]], rates, times, versions, catalogs), str(path))
 
-    def of(self, event: str, time: float | None, threshold: float) -> float:
-        """The event's rate in its latest version."""
+    def reason_to_leave_out(
+        self, event: str, time: float | None = None, threshold: float = FAR_THRESHOLD
+    ) -> str | None:
+        """None if the event's rate is below the threshold. An unlisted event is an InputError."""
+        rows = self._versions(event, time)
+        if not rows:
+            raise InputError(
+                f"{self.source} has no false-alarm rate for {event}. Add it, or leave the event "
+                "out with --ignore."
+            )
+        rates = sorted(row.rate for row in self._latest(rows))
+        if not rates:
+            lists = ", ".join(sorted({row.catalog for row in rows}))
+            return f"no false-alarm rate from the LVK's searches, only from {lists}"
+        if rates[0] < threshold <= rates[-1]:
+            raise InputError(
+                f"{self.source} gives {event} rates of both {rates[0]:g} and {rates[-1]:g} per "
+                "year, on either side of the threshold. Keep one row for it."
+            )
+        if rates[0] < threshold:
+            return None
+        return f"false-alarm rate of {rates[0]:g} per year, not below {threshold:g}"
+
+    def confident_events(self) -> list[ListedEvent]:
+        """The latest LVK version of each event, if it is in a GWTC's main list, in order of time.
+
+        Marginal candidates are in no release of posterior samples, and nor are retracted ones.
+        """
+        latest = {
+            min(found, key=lambda row: (row.rate, row.name))
+            for rows in self._rows.values()
+            for row in rows
+            if (found := self._latest(self._versions(row.name, row.time)))
+        }
+        confident = (row for row in latest if _CONFIDENT_LIST.match(row.catalog))
+        return sorted(confident, key=lambda row: (row.time or 0, row.name))
+
+    def _versions(self, event: str, time: float | None) -> list[ListedEvent]:
         verdicts = {
             row: same_event(event, row.name, (time, row.time))
             for row in self._rows.get(name_key(event), ())
         }
         rows = [row for row in verdicts if verdicts[row]]
-        rows = rows or [row for row in verdicts if verdicts[row] is None]
-        if not rows:
-            raise InputError(
-                f"{self.path} has no false-alarm rate for {event}. Add it, or leave the event "
-                "out with --ignore."
-            )
-        latest = max(row.version for row in rows)
-        rates = sorted(row.rate for row in rows if row.version == latest)
-        if rates[0] < threshold <= rates[-1]:
-            raise InputError(
-                f"{self.path} gives {event} rates of both {rates[0]:g} and {rates[-1]:g} per "
-                "year, on either side of the threshold. Keep one row for it."
-            )
-        return rates[0]
+        return rows or [row for row in verdicts if verdicts[row] is None]
+
+    def _latest(self, rows: list[ListedEvent]) -> list[ListedEvent]:
+        rows = [row for row in rows if row.catalog in self._lvk]
+        return [row for row in rows if row.version == max(each.version for each in rows)]
 
 
-def _is_bare(name: str) -> bool:
-    return (catalog_name(name) or name).lower() == name.lower()
+def mass_cut_reason(analysis: Analysis, limit: float = MASS_CUT) -> str | None:
+    """None if 99% of the weight has its lighter source-frame mass above ``limit`` solar masses."""
+    lowest = weighted_quantile(lighter_masses(analysis), _MASS_QUANTILE, read_log_weights(analysis))
+    if lowest > limit:
+        return None
+    return (
+        f"the {_MASS_QUANTILE:.0%} quantile of its lighter mass is {lowest:.3g} solar masses, "
+        f"not above {limit:g}"
+    )

@@ -3,14 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, pairwise
+from itertools import combinations
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ...core.amplitude import MEAN, STD
 from ...core.errors import InputError
 from ...files.event_names import believed_time, name_key, named_span, same_event
+from ...files.results.read import Analysis, TableAnalysis
 from ...files.rows import row_hashes
 
 _SAME_TRIGGER_SECONDS = 0.5
@@ -24,13 +25,26 @@ class Identity:
     path: str
     time: float | None
     simulated: bool | None
-    samples: pd.DataFrame
+    is_table: bool
+    # mu, sigma and the mass ratio, if there is one, in single precision to survive a text export.
+    samples: dict[str, np.ndarray]
+
+
+def identity(name: str, time: float | None, analysis: Analysis, table: Any) -> Identity:
+    with np.errstate(over="ignore"):
+        columns = (column for column in (MEAN, STD, "mass_ratio") if column in table)
+        samples = {column: np.asarray(table[column], dtype=np.float32) for column in columns}
+    is_table = isinstance(analysis, TableAnalysis)
+    simulated = (
+        bool(analysis.injection_parameters or analysis.true_parameters) or analysis.is_simulated
+    )
+    return Identity(name, str(analysis.path), time, simulated, is_table, samples)
 
 
 def check_distinct(events: Sequence[Identity]) -> None:
     for find, evidence in (
         (_same_name, "they have the same name"),
-        (_same_time, "they have the same trigger time"),
+        (_same_time, "they have the same trigger time, and neither records an injection"),
         (_same_samples, "they hold the same samples"),
     ):
         for first, second in find(events):
@@ -51,17 +65,22 @@ def _same_name(events: Sequence[Identity]) -> Iterator[tuple[Identity, Identity]
 
 
 def _same_time(events: Sequence[Identity]) -> Iterator[tuple[Identity, Identity]]:
-    """Simulated events often share a time, so one of the two must be known to be real."""
+    """Simulated events often share a time, and a table cannot say whether it is simulated."""
     timed = sorted(
         (time, index)
         for index, event in enumerate(events)
         if not event.simulated and (time := believed_time(event.name, event.time))
     )
-    for (earlier, i), (later, j) in pairwise(timed):
-        pair = events[i], events[j]
-        real = any(each.simulated is False or named_span(each.name) for each in pair)
-        if real and later - earlier < _SAME_TRIGGER_SECONDS:
-            yield pair
+    # The latest event so far of each kind: named or known to be real, a result, or a table.
+    latest: dict[int, tuple[float, Identity]] = {}
+    for time, index in timed:
+        event = events[index]
+        is_real = event.simulated is False or named_span(event.name)
+        certainty = 2 if is_real else 0 if event.is_table else 1
+        for other_certainty, (other_time, other) in latest.items():
+            if certainty + other_certainty >= 2 and time - other_time < _SAME_TRIGGER_SECONDS:
+                yield other, event
+        latest[certainty] = time, event
 
 
 def _same_samples(events: Sequence[Identity]) -> Iterator[tuple[Identity, Identity]]:
@@ -81,10 +100,9 @@ def _same_samples(events: Sequence[Identity]) -> Iterator[tuple[Identity, Identi
                 yield events[other], events[index]
 
 
-def _row_keys(samples: pd.DataFrame, columns: list[str]) -> np.ndarray:
-    """One sorted integer for each distinct row, in single precision to survive a text export."""
-    with np.errstate(over="ignore"):
-        values = np.array([samples[name].to_numpy() for name in columns], dtype=np.float32)
+def _row_keys(samples: dict[str, np.ndarray], columns: list[str]) -> np.ndarray:
+    """One sorted integer for each distinct row."""
+    values = np.array([samples[name] for name in columns])
     keys = row_hashes(dict(zip(columns, values, strict=True)))
     keys = np.sort(keys[~np.isnan(values).any(axis=0)])
     return np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]])

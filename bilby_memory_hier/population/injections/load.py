@@ -1,106 +1,143 @@
 """Found injections in gwpopulation's form, from one file or from one file for each run."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable
 from itertools import combinations, product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...core.columns import SOURCE_COLUMNS
 from ...core.errors import InputError
-from ...files.event_names import believed_time, named_span
 from ...files.folders import Files, expand_files
-from ...files.injections import SEMIANALYTIC_SNR, Detection, DrawDensity, InjectionFile
 from ..catalog import Catalog
 from ..event_samples import event_metadata, event_name
-from ..sampling_priors.variables import check_values
-from .observing_runs import HOUR, Span, named_runs, overlap, stretches_of, whole_runs
+from ..sampling_priors.conversion import checked_parameters
+from ..thresholds import FAR_THRESHOLD, SNR_THRESHOLD
+from .campaign import HDF5_SUFFIXES, Campaign, read_campaign
+from .observing_runs import Span, event_span, outside_runs_reason, overlap, whole_runs
 
-_ARRAYS = (*SOURCE_COLUMNS, "prior")
 _MOST_OVERLAP_SECONDS = 86400
 
 
-@dataclass
-class _Campaign:
-    file: InjectionFile
-    found: dict[str, np.ndarray]
-    stretches: list[Span]
-
-
 def load_injections(
-    path: Files, far_threshold: float = 1.0, snr_threshold: float = 10.0
+    path: Files,
+    far_threshold: float | None = None,
+    snr_threshold: float | None = None,
+    *,
+    parameters: Iterable[str] | None = None,
 ) -> dict[str, Any]:
-    """The found injections' variables and ``prior``, ``total_generated`` and ``analysis_time``.
+    """Read the found injections, in the form that gwpopulation's ``ResamplingVT`` takes.
 
-    The rate is per year and the time is in years. Several files must cover separate times.
+    Parameters
+    ----------
+    path
+        The LVK's HDF5 files, or gwpopulation's own dict as a pickle or a table. No code in a
+        pickle is run. Several files must cover separate times.
+    far_threshold
+        An injection is found if a search gives it a false-alarm rate below this, per year: 1 by
+        default.
+    snr_threshold
+        One that no search saw is found if its SNR is above this: 10 by default.
+    parameters
+        The variables that the population model is written in, as for `load_posteriors`.
+
+    Returns
+    -------
+    dict
+        An array for each variable, ``prior`` (the draw density in those variables),
+        ``total_generated``, and ``analysis_time`` in years.
     """
-    return _combine(_read_all(path, far_threshold, snr_threshold))
+    names = checked_parameters(parameters)
+    return _combine(_read_all(path, far_threshold, snr_threshold), names)
 
 
 def injections_for(
-    catalog: Catalog, path: Files, far_threshold: float, snr_threshold: float
+    catalog: Catalog,
+    path: Files,
+    far_threshold: float | None = None,
+    snr_threshold: float | None = None,
+    parameters: Iterable[str] | None = None,
 ) -> dict[str, Any]:
-    """``load_injections``, once the catalog's events are known to lie in the injections' runs."""
+    """`load_injections`, with the catalog's mass cut, once its events lie in their runs."""
     from ...core.joint.normalisation import MAXIMUM_MASS
 
-    campaigns = _read_all(path, far_threshold, snr_threshold)
+    names, has_rates = checked_parameters(parameters), "far_table" in catalog.cuts
+    campaigns = _read_all(path, far_threshold, snr_threshold, rate_has_other_use=has_rates)
+    rate = FAR_THRESHOLD if far_threshold is None else far_threshold
     catalog.cuts.update(
         injections=[str(each.file.path) for each in campaigns],
-        far_threshold=far_threshold,
-        snr_threshold=snr_threshold,
+        far_threshold=rate,
+        snr_threshold=SNR_THRESHOLD if snr_threshold is None else snr_threshold,
     )
-    if "far_table" not in catalog.cuts:
+    if uncut := [each.file.path for each in campaigns if not each.detection.columns]:
         catalog.note(
-            f"Every event is taken to have a false-alarm rate below {far_threshold:g} per year, "
+            f"{uncut[0]} holds injections that were already cut. They must have passed the same "
+            "cut as the events, which cannot be checked."
+        )
+    elif not has_rates:
+        catalog.note(
+            f"Every event is taken to have a false-alarm rate below {rate:g} per year, "
             "like the injections. Give --far-table to apply that cut."
         )
     if untimed := [str(each.file.path) for each in campaigns if not each.stretches]:
         catalog.note(f"{untimed[0]} gives no times, so the events' observing runs are not checked.")
     else:
         _check_runs(catalog, whole_runs([span for each in campaigns for span in each.stretches]))
-    found = _combine(campaigns)
-    if (heaviest := found["mass_1"].max()) < MAXIMUM_MASS / 2:
+    heaviest = max(each.found.values["mass_1"].max() for each in campaigns)
+    if parameters is None and heaviest < MAXIMUM_MASS / 2:
         catalog.note(
             f"The found injections end at {heaviest:.0f} solar masses and the model at "
             f"{MAXIMUM_MASS:g}, so heavier binaries count as undetectable. The LVK's mixture "
             "files cover the whole range."
         )
-    return found
+    return _combine(campaigns, names, catalog.cuts.get("mass_cut", 0))
 
 
 def _check_runs(catalog: Catalog, runs: dict[str, Span]) -> None:
-    outside, undated = [], []
-    for index, event in enumerate(catalog.posteriors):
-        name = event_name(event, index)
-        time = believed_time(name, event_metadata(event).get("time"))
-        span = (time, time) if time else named_span(name)
-        if span is None:
-            undated.append(name)
-        elif all(overlap(span, run) < 0 for run in runs.values()):
-            outside.append(name)
-    if outside:
+    times = {
+        event_name(event, index): event_metadata(event).get("time")
+        for index, event in enumerate(catalog.posteriors)
+    }
+    reasons = {name: outside_runs_reason(name, time, runs) for name, time in times.items()}
+    if outside := [name for name in times if reasons[name]]:
         raise InputError(
-            f"outside the injections' observing runs ({', '.join(runs)}): {', '.join(outside)}. "
-            f"Give injections that cover the time, or add --ignore {' '.join(outside)}"
+            f"{reasons[outside[0]]}: {', '.join(outside)}. Give injections that cover the time, "
+            f"or add --ignore {' '.join(outside)}"
         )
-    if undated:
+    if undated := [name for name, time in times.items() if event_span(name, time) is None]:
         catalog.note(
             f"{len(undated)} events, such as {undated[0]}, have no date in their name and no "
             "geocent_time, so their observing runs are not checked."
         )
 
 
-def _read_all(path: Files, far_threshold: float, snr_threshold: float) -> list[_Campaign]:
-    if not (far_threshold > 0 and snr_threshold > 0):
+def _read_all(
+    path: Files,
+    far_threshold: float | None,
+    snr_threshold: float | None,
+    rate_has_other_use: bool = False,
+) -> list[Campaign]:
+    rate = FAR_THRESHOLD if far_threshold is None else far_threshold
+    snr = SNR_THRESHOLD if snr_threshold is None else snr_threshold
+    if not (rate > 0 and snr > 0):
         raise InputError("the thresholds on false-alarm rate and on SNR must be positive.")
-    paths = expand_files(path, suffixes=(".h5", ".hdf", ".hdf5"))
-    campaigns = [_read(each, far_threshold, snr_threshold) for each in paths]
+    paths = sorted(expand_files(path, suffixes=HDF5_SUFFIXES))
+    campaigns = [read_campaign(each, rate, snr) for each in paths]
+    uses_rate = rate_has_other_use or any(each.detection.uses_rate for each in campaigns)
+    uses_snr = any(each.detection.uses_snr for each in campaigns)
+    for option, is_ignored, lack in (
+        ("--far-threshold", rate != FAR_THRESHOLD and not uses_rate, "false-alarm rates"),
+        (
+            "--snr-threshold",
+            snr != SNR_THRESHOLD and not uses_snr,
+            "injections that are found by SNR",
+        ),
+    ):
+        if is_ignored:
+            raise InputError(f"{option} has nothing to cut: {paths[0]} has no {lack}. Drop it.")
     for first, second in combinations(campaigns, 2):
         shared = [overlap(*pair) for pair in product(first.stretches, second.stretches)]
         if max(shared, default=0) > _MOST_OVERLAP_SECONDS or np.array_equal(
-            first.found["mass_1"], second.found["mass_1"]
+            first.found.values["mass_1"], second.found.values["mass_1"]
         ):
             raise InputError(
                 f"{first.file.path} and {second.file.path} cover the same time, which would be "
@@ -109,50 +146,26 @@ def _read_all(path: Files, far_threshold: float, snr_threshold: float) -> list[_
     return campaigns
 
 
-def _read(path: Path, far_threshold: float, snr_threshold: float) -> _Campaign:
-    file = InjectionFile(path)
-    draws = DrawDensity(file)
-    detection = Detection(file, far_threshold, snr_threshold)
-    time = file.first_of("time_geocenter", "gps_time", "geocent_time")
-    when = time or file.first_of("name")
-    parts, n_rows, hours, names = defaultdict(list), 0, set(), set(detection.columns)
-    for rows in file.blocks([*draws.columns, *detection.columns, *filter(None, [when])]):
-        if time:
-            hours.update(np.unique(np.floor(rows[time] / HOUR)).tolist())
-        elif when:
-            names.update(name.decode() for name in np.unique(rows[when].astype("S")))
-        keep = detection.found(rows)
-        n_rows += len(keep)
-        if draws.weight:
-            keep &= rows[draws.weight] != 0
-        chosen = np.flatnonzero(keep)
-        with np.errstate(all="ignore"):
-            values = draws.variables({n: rows[n][chosen].astype(float) for n in draws.columns})
-        for name, column in values.items():
-            parts[name].append(column)
-    if not sum(map(len, parts["prior"])):
-        raise InputError(
-            f"{path}: none of its {n_rows} injections passes the cuts (false-alarm rate below "
-            f"{far_threshold:g} per year, SNR above {snr_threshold:g})."
-        )
-    if n_rows > file.total_generated:
-        raise InputError(
-            f"{path} has {n_rows} injections, more than its total_generated, "
-            f"{file.total_generated}."
-        )
-    found = {name: np.concatenate(parts.pop(name)) for name in _ARRAYS}
-    check_values(found, str(path), row="found injection")
-    if SEMIANALYTIC_SNR in file.columns and named_runs(names):
-        # The searches' names leave out the two runs that no search was run on.
-        names.update(["o1", "o2"])
-    return _Campaign(file, found, stretches_of(hours) or named_runs(names))
-
-
-def _combine(campaigns: list[_Campaign]) -> dict[str, Any]:
+def _combine(
+    campaigns: list[Campaign], names: tuple[str, ...], least_mass: float = 0
+) -> dict[str, Any]:
     """Each file counts by its time: ``T xi = sum_k (T_k / N_k) sum_j p(j) / p_draw(j)``."""
-    generated = sum(each.file.total_generated for each in campaigns)
-    years = sum(each.file.years for each in campaigns)
     for each in campaigns:
-        each.found["prior"] *= (each.file.total_generated / generated) * (years / each.file.years)
-    arrays = {name: np.concatenate([c.found.pop(name) for c in campaigns]) for name in _ARRAYS}
-    return arrays | {"total_generated": generated, "analysis_time": years}
+        if each.file.years is None and len(campaigns) > 1:
+            raise InputError(f"{each.file.path} needs analysis_time, to be weighed beside others.")
+    generated = sum(each.file.total_generated for each in campaigns)
+    # gwpopulation too takes one year where none is given.
+    years = [each.file.years or 1.0 for each in campaigns]
+    largest = max(each.found.spin_limits for each in campaigns)
+    parts = []
+    for each, own_years in zip(campaigns, years, strict=True):
+        each.found.largest = largest
+        part = each.found.in_variables(names)
+        part["prior"] *= (each.file.total_generated / generated) * (sum(years) / own_years)
+        if least_mass:
+            passes = each.found.column("mass_2") > least_mass
+            part = {name: column[passes] for name, column in part.items()}
+        parts.append(part)
+        each.found.values.clear()
+    arrays = {name: np.concatenate([p.pop(name) for p in parts]) for name in (*names, "prior")}
+    return arrays | {"total_generated": generated, "analysis_time": sum(years)}

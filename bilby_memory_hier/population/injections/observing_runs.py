@@ -1,10 +1,10 @@
 """The times that a set of injections covers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from ...files.event_names import name_at
+from ...files.event_names import believed_time, name_at, named_span
 
 Span = tuple[float, float]
 
@@ -51,6 +51,24 @@ def whole_runs(stretches: list[Span]) -> dict[str, Span]:
         if not any(first - HOUR <= start and end <= last + HOUR for first, last in runs.values()):
             runs[f"{name_at(start)[2:8]} to {name_at(end)[2:8]}"] = (start, end)
     return runs
+
+
+def event_span(name: str, time: float | None = None) -> Span | None:
+    """When an event was, from its GPS time or else its name. None if neither says."""
+    time = believed_time(name, time)
+    return (time, time) if time else named_span(name)
+
+
+def outside_runs_reason(name: str, time: float | None, runs: Mapping[str, Span]) -> str | None:
+    """None if the event lies in one of the runs, such as some of ``RUNS``, or has no date."""
+    span = event_span(name, time)
+    if span is None or any(overlap(span, run) >= 0 for run in runs.values()):
+        return None
+    return f"outside the injections' observing runs ({', '.join(runs)})"
+
+
+def is_gps_time(times: np.ndarray) -> np.ndarray:
+    return (times > 0) & (times < _LATEST)
 
 
 def overlap(first: Span, second: Span) -> float:

@@ -11,7 +11,6 @@ import pandas as pd
 from gwpopulation.vt import ResamplingVT
 
 from ...core.arrays import Array, namespace
-from ...core.columns import COMPLETED
 from ...core.errors import InputError
 from ...core.joint import estimate as equations
 from ...core.joint.backends import array_library, jax_has_gpu, use_double_precision
@@ -19,6 +18,7 @@ from ...core.joint.estimate import Estimate
 from ...core.joint.features import SUPPORT
 from ...core.joint.model import JointModel
 from ...core.joint.normalisation import Parameters
+from ..injections.coverage import check_coverage
 from ..likelihood import MemoryLikelihood
 from ..models import paper_models
 from .inputs import joint_problem
@@ -28,17 +28,16 @@ class JointLikelihood(MemoryLikelihood):
     """The same for the paper's population, through its own kernels."""
 
     support = SUPPORT
+    # Each look at the penalty costs a call of the kernel.
+    _watch_stride = 10
 
     def __init__(
         self,
         posteriors: Sequence[pd.DataFrame],
         injections: Mapping[str, Any],
         backend: str | None = None,
-        *,
-        template: Any = COMPLETED,
         **options: Any,
     ) -> None:
-        self.template = template
         self._injections, self._has_own_selection = injections, "selection_function" in options
         self._backend = backend or gwpopulation.backend.__backend__ or "numpy"
         # Those who chose JAX for gwpopulation want its gradients, which the kernel gives sooner.
@@ -54,11 +53,12 @@ class JointLikelihood(MemoryLikelihood):
         problem = joint_problem(
             self.posteriors, self._injections, *self.thresholds, template=self.template
         )
+        check_coverage(self.posteriors, self._injections)
         self.model = JointModel(problem, xp)
 
     @functools.cached_property
     def selection_function(self) -> ResamplingVT:
-        return ResamplingVT(self.hyper_prior, dict(self._injections), enforce_convergence=False)
+        return ResamplingVT(self.population, dict(self._injections), enforce_convergence=False)
 
     def _estimate(self, parameters: Parameters) -> Estimate:
         return self.model.estimate(parameters)
@@ -66,12 +66,19 @@ class JointLikelihood(MemoryLikelihood):
     def _value_and_variance(self, parameters: Parameters) -> tuple[Array, Array]:
         parts = self._estimate(parameters)
         variance = equations.total_variance(namespace(*parts), parts)
-        return self.model.log_likelihood(parameters), variance
+        value = self.model.log_likelihood(parameters)
+        self._show_watch(value, parameters, self._penalty(parts))
+        return value, variance
 
     def log_likelihood_ratio(self, parameters: Parameters | None = None) -> Array:
-        if self.maximum_uncertainty < math.inf:
+        # A callback from JAX may run only the compiled kernel, and not JAX again.
+        is_watched_in_jax = self._watch.is_needed and self._backend.startswith("jax")
+        if self.maximum_uncertainty < math.inf or is_watched_in_jax:
             return super().log_likelihood_ratio(parameters)
-        return self.model.log_likelihood(self._converted(parameters))
+        parameters = self._converted(parameters)
+        value = self.model.log_likelihood(parameters)
+        self._show_watch(value, parameters)
+        return value
 
     def population_weights(self, draws: Sequence[Parameters]) -> list[np.ndarray]:
         events = self.model.problem.events

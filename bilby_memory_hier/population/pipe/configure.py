@@ -10,12 +10,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...core.amplitude import COLUMNS
+from ...core.columns import COMPLETED, template_name
 from ...core.errors import InputError
 from ...files.atomic import check_writable, replacing
 from ...files.pipe_config import PipeConfig, path_for_pipe, prior_names, with_uniform_priors
 from ..bounds import MemoryBounds
 from ..sampling_priors.choices import PRIOR_CHOICES
-from ..sampling_priors.recorded import contradicted
+from ..sampling_priors.recorded import check_not_aligned, column_contradicts, contradicted
 from .events import PipeEvent, check_events, collected_events, export_event, matching_columns
 from .join import pipe_analysis
 
@@ -34,13 +35,14 @@ def configure_pipe(
     bounds: Mapping[str, tuple[float, float]],
     export: Path | None = None,
     overwrite: bool = False,
+    template: str = COMPLETED,
 ) -> str:
     """Check the events and settings, then write the new INI, its prior and its model file.
 
     ``bounds`` holds the ones that the user gave, ``mu`` and ``sigma``. Any other keeps the prior
     file's own line, or else gets the default. Returns what was written, and how to run it.
     """
-    config = PipeConfig(ini)
+    config, template = PipeConfig(ini), template_name(template)
     _check_settings(config)
     base = _working_folder(config)
     prior = _prior_file(config, base)
@@ -64,7 +66,7 @@ def configure_pipe(
     events = collected_events(config, base)
     columns = matching_columns(config, events)
     _check_formats(config, events, export)
-    check_events(events, columns)
+    check_events(events, columns, template)
     _compare_sampling_priors(config, events)
     if export is not None:
         changed, events = _export(changed, events, export, overwrite)
@@ -73,6 +75,7 @@ def configure_pipe(
         "files": [glob.escape(str(event.analysis.path.absolute())) for event in events],
         "labels": config.items("preferred-labels"),
         "columns": columns,
+        "template": template,
     }
     entry = {"module": "bilby_memory_hier", "class": "GaussianMemory", "kwargs": kwargs}
     for path, text in (
@@ -103,7 +106,7 @@ def _check_settings(config: PipeConfig) -> None:
         f"injection-file {simulated}": config.value("injection-file") is not None,
         f"sample-from-prior {simulated}": config.is_true("sample-from-prior"),
         "`parameters` has a memory column, which the injections lack and the model does not need "
-        "there. Remove it": not set(COLUMNS).isdisjoint(config.items("parameters")),
+        "there. Remove it": any(name.endswith(COLUMNS) for name in config.items("parameters")),
     }
     if found := [problem for problem, is_there in problems.items() if is_there]:
         raise InputError(f"{config.path}: {'. Also, '.join(found)}.")
@@ -167,6 +170,14 @@ def _compare_sampling_priors(config: PipeConfig, events: list[PipeEvent]) -> Non
         if choice in known:
             choices[part] = choice
     for event in events:
+        check_not_aligned(event.analysis, config.items("parameters"))
+        if column_contradicts(event.analysis, choices):
+            assumed = ", ".join(f"{part}-prior = {choice}" for part, choice in choices.items())
+            raise InputError(
+                f"{event.analysis.name} has a column prior, which the pipe would replace with a "
+                f"different one of its own ({assumed or 'none'}). Set those to the table's prior, "
+                "or use bilby_memory_fit --injections, which takes the column as it is."
+            )
         # An event without spins or masses has no prior here to compare.
         with suppress(InputError):
             for part in contradicted(event.analysis, choices):

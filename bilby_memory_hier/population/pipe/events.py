@@ -12,17 +12,20 @@ import numpy as np
 
 from ...core.amplitude import COLUMNS, MEAN, STD
 from ...core.errors import InputError
+from ...core.weights import weight_columns
 from ...files.atomic import replacing
 from ...files.event_names import catalog_name, name_at
 from ...files.pipe_config import PipeConfig
 from ...files.results.analysis import RECORD_KEY
 from ...files.results.bilby_result import BilbyResult
-from ...files.results.labels import is_reweighted
+from ...files.results.labels import is_reweighted, ranked_analyses
 from ...files.results.pesummary import TABLE
 from ...files.results.read import Analysis
+from ...files.results.trust import trusted_record
+from ...files.results.weights import read_log_weights
 from ...files.tables import read_text
-from ..catalog.duplicates import Identity, check_distinct
-from .join import PIPE_COLUMNS, join, keyed_rows, pipe_analysis
+from ..catalog.duplicates import check_distinct, identity
+from .join import PIPE_COLUMNS, join, keyed_rows, pipe_analysis, warn_of_fallbacks
 
 logger = logging.getLogger(__name__)
 
@@ -94,7 +97,7 @@ def matching_columns(config: PipeConfig, events: list[PipeEvent]) -> dict[str, s
     return columns
 
 
-def check_events(events: list[PipeEvent], columns: dict[str, str]) -> None:
+def check_events(events: list[PipeEvent], columns: dict[str, str], template: str) -> None:
     """Every event has usable memory columns, is given once, and can be matched exactly."""
     if lacking := [each.analysis for each in events if not is_reweighted(each.analysis)]:
         raise InputError(
@@ -102,14 +105,14 @@ def check_events(events: list[PipeEvent], columns: dict[str, str]) -> None:
             "label that the pipe will pick. Run bilby_memory_reweight on them, or change "
             "preferred-labels or ignore:" + "".join(map(_lacking_line, lacking))
         )
+    warn_of_fallbacks([event.analysis for event in events], template)
     identities = []
     for event in events:
         analysis = event.analysis
-        rows = keyed_rows(analysis, columns)
+        rows = keyed_rows(analysis, columns, template)
+        _check_proven(analysis)
         join({name: rows[name].to_numpy() for name in columns}, [(analysis.name, rows)])
-        time, simulated = analysis.trigger_time, analysis.is_simulated
-        witness = rows.filter([MEAN, STD, "mass_ratio"])
-        identities.append(Identity(event.name, str(analysis.path), time, simulated, witness))
+        identities.append(identity(event.name, analysis.trigger_time, analysis, rows))
     check_distinct(identities)
 
 
@@ -117,9 +120,13 @@ def export_event(event: PipeEvent, path: Path) -> None:
     """Write the event's real-valued columns in the layout that the pipe reads."""
     analysis = event.analysis
     samples = analysis.read(analysis.columns).select_dtypes(["floating", "integer"]).astype(float)
+    samples = samples.rename(columns=_renamed_in_copy(analysis))
     texts = {"approximant": analysis.approximant or ""}
-    if analysis.record:
-        texts[f"meta_data/other/{RECORD_KEY}"] = json.dumps(analysis.record)
+    if weight_columns(analysis.columns) and read_log_weights(analysis) is None:
+        # The copy lacks the metadata that shows these weights to be spent.
+        samples = samples.drop(columns=weight_columns(samples))
+    if record := trusted_record(analysis):
+        texts[f"meta_data/other/{RECORD_KEY}"] = json.dumps(record)
     if event.is_native:
         # A release file's priors can be stale in a way that only its own name shows.
         texts |= {f"priors/analytic/{name}": text for name, text in analysis.priors.items()}
@@ -130,6 +137,29 @@ def export_event(event: PipeEvent, path: Path) -> None:
         group[TABLE] = samples.to_records(index=False)
         for name, text in texts.items():
             group[name] = np.array([text.encode()])
+
+
+def _check_proven(analysis: Analysis) -> None:
+    """The pipe picks a label by its name alone, and must not pass over a proven one."""
+    record = trusted_record(analysis)
+    if record is None or record["proof"]["proven"] is not False or not analysis.siblings:
+        return
+    best = ranked_analyses(analysis.siblings, ())[0]
+    if (other := trusted_record(best)) and other["proof"]["proven"]:
+        raise InputError(
+            f"the pipe would take {analysis.name}, whose rebuilt likelihood missed its proof, "
+            f"though {best.label} is proven. Put that first in preferred-labels."
+        )
+
+
+def _renamed_in_copy(analysis: Analysis) -> dict[str, str]:
+    """To the pipe, mass_1 is in the detector's frame. Beside a column prior it is not."""
+    has = set(analysis.columns)
+    if "mass_1_detector" in has and "mass_1" not in has:
+        return {"mass_1_detector": "mass_1"}
+    if has.isdisjoint({"prior", "ln_prior"}) or "mass_1_source" in has:
+        return {}
+    return {name: f"{name}_source" for name in ("mass_1", "mass_2", "chirp_mass")}
 
 
 def _candidates(config: PipeConfig, base: Path) -> list[tuple[str, str]]:
@@ -166,7 +196,8 @@ def _has(analysis: Analysis, name: str, column: str) -> bool:
     if not _DERIVED.fullmatch(name) or "redshift" not in analysis.columns:
         return False
     mass = name.removesuffix("_detector")
-    return name == "luminosity_distance" or bool({mass, f"{mass}_source"} & set(analysis.columns))
+    has = {*analysis.columns, *_renamed_in_copy(analysis).values()}
+    return name == "luminosity_distance" or bool({mass, f"{mass}_source"} & has)
 
 
 def _lacking_line(analysis: Analysis) -> str:

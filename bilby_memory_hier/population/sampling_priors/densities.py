@@ -4,11 +4,16 @@ Each function gives one factor, up to a constant, or raises ``UnknownPrior``.
 """
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
 from ...files.results.prior_text import Call
+from .conversion import ALIGNED_SPINS
 from .cosmology import Distances, distances
+from .spins import Largest, aligned_density
+from .variables import spin_names
 
 Priors = Mapping[str, Call]
 Variables = Mapping[str, np.ndarray]
@@ -91,11 +96,13 @@ def distance_density(priors: Priors, variables: Variables, cosmology: Distances)
 
 
 def spin_density(priors: Priors, variables: Variables, cosmology: Distances) -> np.ndarray:
-    """``p(a_1) p(cos tilt_1) p(a_2) p(cos tilt_2)``."""
-    density = np.ones_like(variables["a_1"])
-    for name in ("a_1", "a_2", "cos_tilt_1", "cos_tilt_2"):
+    """The product over the magnitudes and cos tilts, or over an aligned run's two spins."""
+    density = np.ones_like(variables["redshift"])
+    for name in spin_names(variables):
         angle = name.removeprefix("cos_")
-        if name in priors:
+        if name in priors and priors[name].kind == "AlignedSpin":
+            density = density * aligned_density(variables[name], _largest_magnitude(priors, name))
+        elif name in priors:
             density = density * _shape(name, priors[name], variables[name])
         elif angle not in priors:
             raise UnknownPrior(_count_problem([], angle))
@@ -103,6 +110,38 @@ def spin_density(priors: Priors, variables: Variables, cosmology: Distances) -> 
             tilt = np.arccos(variables[name])
             density = density * _shape(angle, priors[angle], tilt) / np.sin(tilt)
     return density
+
+
+def largest_spins(priors: Priors) -> Largest | None:
+    """The upper limits of the two spin magnitudes, if the priors give them."""
+    for names in (("a_1", "a_2"), ALIGNED_SPINS):
+        with suppress(UnknownPrior):
+            if all(name in priors for name in names):
+                return _largest_magnitude(priors, names[0]), _largest_magnitude(priors, names[1])
+    return None
+
+
+def _largest_magnitude(priors: Priors, name: str) -> float:
+    arguments = priors[name].arguments
+    if priors[name].kind == "AlignedSpin":
+        defaults = {"a_prior": (0, 1), "z_prior": (-1, 1)}
+        magnitudes, cosines = (_flat_range(arguments.get(key, defaults[key])) for key in defaults)
+        if magnitudes is None or magnitudes[0] != 0 or cosines != (-1, 1):
+            raise UnknownPrior(f"its prior on {name} is not that of flat, isotropic spins")
+        arguments = {"maximum": magnitudes[1]}
+    limits = [arguments.get("maximum"), arguments.get("minimum", 0)]
+    if not all(isinstance(limit, int | float) for limit in limits) or not any(limits):
+        raise UnknownPrior(f"its prior on {name} does not give its maximum as a number")
+    return min(1.0, float(np.abs(np.array(limits)).max()))
+
+
+def _flat_range(prior: Any) -> tuple[Any, Any] | None:
+    """The range of a Uniform prior that is another's argument, as text or as bilby's JSON."""
+    if isinstance(prior, dict):
+        prior = Call(prior.get("__name__", ""), prior.get("kwargs", {}))
+    if isinstance(prior, Call) and prior.kind == "Uniform":
+        return prior.arguments.get("minimum"), prior.arguments.get("maximum")
+    return prior if isinstance(prior, tuple) else None
 
 
 def _shape(name: str, prior: Call, value: np.ndarray) -> np.ndarray:

@@ -1,26 +1,31 @@
 """The variables of the population model, from the columns that a file has."""
 
+from collections.abc import Container
 from itertools import chain
 
 import numpy as np
 
-from ...core.columns import SOURCE_COLUMNS
 from ...core.errors import InputError
 from ...files.results.analysis import Analysis
+from .conversion import ALIGNED_SPINS, COMPONENT_SPINS, EFFECTIVE_SPINS
 from .cosmology import Distances
 
 _ALTERNATIVES: dict[str, list[tuple[str, ...]]] = {
     "mass_ratio": [("mass_ratio",), ("mass_1", "mass_2"), ("mass_1_source", "mass_2_source")],
     "mass_1": [("mass_1_source",), ("mass_1_detector",), ("mass_1",), ("chirp_mass",)],
     "redshift": [("redshift", "luminosity_distance"), ("redshift",), ("luminosity_distance",)],
-    "a_1": [("a_1",)],
-    "a_2": [("a_2",)],
-    "cos_tilt_1": [("cos_tilt_1",), ("tilt_1",)],
-    "cos_tilt_2": [("cos_tilt_2",), ("tilt_2",)],
 }
+# For each kind of spin variables, best first, the names that a file may give to each.
+_SPIN_COLUMNS = (
+    [("a_1",), ("a_2",), ("cos_tilt_1", "tilt_1"), ("cos_tilt_2", "tilt_2")],
+    [("chi_1", "spin_1z"), ("chi_2", "spin_2z")],
+    [("chi_eff",), ("chi_p",)],
+)
+# Loose enough for a tilt of pi that was rounded to 3.14.
+_ALIGNED = 1 - 1e-5
 
 
-def read_columns(analysis: Analysis) -> dict[str, np.ndarray]:
+def read_columns(analysis: Analysis, spins: bool = True) -> dict[str, np.ndarray]:
     """The columns from which ``population_variables`` is to work, and ``prior`` if there is one."""
     where, has = analysis.name, set(analysis.columns)
     found = {
@@ -29,18 +34,22 @@ def read_columns(analysis: Analysis) -> dict[str, np.ndarray]:
     }
     if missing := [variable for variable, names in found.items() if not names]:
         raise InputError(
-            f"{where} has no column {', '.join(missing)}. The population model needs masses, "
-            "redshifts, spin magnitudes and tilts."
+            f"{where} has no column {', '.join(missing)}. The population model and the mass cut "
+            "need masses and redshifts."
         )
-    samples = analysis.read([*chain(*found.values()), *has & {"prior"}])
+    # As in gwpopulation, ln_prior goes before prior.
+    prior = [name for name in ("ln_prior", "prior") if name in has][:1]
+    samples = analysis.read([*chain(*found.values()), *(spin_columns(has) * spins), *prior])
     if any(dtype.kind not in "fiu" for dtype in samples.dtypes):
         raise InputError(f"{where}: {', '.join(samples)} must hold real numbers.")
     columns = {name: samples[name].to_numpy(dtype=float) for name in samples}
+    if "ln_prior" in columns:
+        columns["prior"] = np.exp(columns.pop("ln_prior"))
     check_values({name: columns[name] for name in found["redshift"]}, where)
-    if "prior" in has and "redshift" not in has:
+    if prior and "redshift" not in has:
         raise InputError(f"{where} has a column prior, which is a density in redshift. Add that.")
     # bilby's mass_1 is in the detector frame, gwpopulation's is not, and a table's is either.
-    in_doubt = found["mass_1"] == ("mass_1",) and "redshift" in has and "prior" not in has
+    in_doubt = found["mass_1"] == ("mass_1",) and "redshift" in has and not prior
     if in_doubt and not (analysis.label or analysis.priors):
         raise InputError(
             f"{where} does not say in which frame mass_1 is. Name the column mass_1_source or "
@@ -52,7 +61,10 @@ def read_columns(analysis: Analysis) -> dict[str, np.ndarray]:
 def population_variables(
     column: dict[str, np.ndarray], cosmology: Distances | None
 ) -> dict[str, np.ndarray]:
-    """``SOURCE_COLUMNS``, with ``mass_1`` in the source frame. A file's own redshifts are kept."""
+    """``mass_1`` in the source frame, ``mass_ratio``, ``redshift`` and the spin variables.
+
+    A file's own redshifts are kept.
+    """
     if cosmology is None or "redshift" in column:
         redshift = column["redshift"]
     else:
@@ -70,16 +82,40 @@ def population_variables(
         mass = column["mass_1"] / (1 if "prior" in column else 1 + redshift)
     else:
         mass = column["chirp_mass"] * (1 + ratio) ** 0.2 / ratio**0.6 / (1 + redshift)
-    variables = {"mass_1": mass, "mass_ratio": ratio, "redshift": redshift}
-    for name in SOURCE_COLUMNS[3:]:
-        variables[name] = column[name] if name in column else np.cos(column[name[4:]])
-    return variables
+    return {"mass_1": mass, "mass_ratio": ratio, "redshift": redshift} | spin_variables(column)
+
+
+def spin_names(variables: Container[str]) -> tuple[str, ...]:
+    return tuple(n for n in (*COMPONENT_SPINS, *ALIGNED_SPINS, *EFFECTIVE_SPINS) if n in variables)
+
+
+def spin_columns(has: set[str]) -> list[str]:
+    """The first kind of spin variables that is complete, or else the first that has any."""
+    kinds = [
+        [next(filter(has.__contains__, names), "") for names in kind] for kind in _SPIN_COLUMNS
+    ]
+    best = next((kind for test in (all, any) for kind in kinds if test(kind)), [])
+    return [name for name in best if name]
+
+
+def spin_variables(column: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    spins = {}
+    for names in chain(*_SPIN_COLUMNS):
+        for name in set(names) & set(column):
+            spins[names[0]] = np.cos(column[name]) if name.startswith("tilt") else column[name]
+    # bilby gives an aligned-spin run magnitudes and tilts too, with each cos tilt at 1 or -1.
+    if set(COMPONENT_SPINS) <= set(spins) and all(
+        ((np.abs(spins[f"cos_tilt_{i}"]) > _ALIGNED) | (spins[f"a_{i}"] == 0)).all() for i in "12"
+    ):
+        sign = {i: np.where(spins[f"cos_tilt_{i}"] < 0, -1, 1) for i in "12"}
+        return {f"chi_{i}": spins[f"a_{i}"] * sign[i] for i in "12"}
+    return spins
 
 
 def check_values(values: dict[str, np.ndarray], where: str, row: str = "sample") -> None:
-    """Refuse values of ``SOURCE_COLUMNS`` and ``prior`` that no binary can have."""
+    """Refuse values of the population's variables and ``prior`` that no binary can have."""
     for name, column in values.items():
-        if name.startswith("cos_"):
+        if name.startswith(("cos_", "chi_")):
             valid, rule = np.abs(column) <= 1, "between -1 and 1"
         elif name.startswith("a_"):
             valid, rule = (column >= 0) & (column <= 1), "between 0 and 1"

@@ -51,7 +51,7 @@ def test_results_come_back_ready_for_gwpopulation(tmp_path):
     assert names(posteriors) == ["GW150914", "GW190412_053044"]
     assert [frame.attrs["failed"] for frame in posteriors] == [1, 0]
     for frame, stored in zip(posteriors, (first, second), strict=True):
-        assert list(frame) == [*SOURCE_COLUMNS, "prior", MEAN, STD]
+        assert list(frame) == [*SOURCE_COLUMNS, "prior", MEAN, STD, "memory_log_weight_offset"]
         np.testing.assert_array_equal(frame["mass_1"], stored["mass_1_source"])
         np.testing.assert_array_equal(frame[MEAN], stored[MEAN])
 
@@ -63,7 +63,7 @@ def test_a_fit_from_tables_needs_only_two_columns_and_no_heavy_import(tmp_path):
         "print(load_posteriors(sys.argv[1])[0].shape, {'lal', 'bilby', 'astropy'} & {*sys.modules})"
     )
     done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True)
-    assert (done.stdout, done.stderr) == ("(200, 2) set()\n", "")
+    assert done.stdout == "(200, 2) set()\n" and "the paper's columns are used" in done.stderr
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".dat"])
@@ -177,6 +177,10 @@ def test_a_simulation_that_is_only_called_after_an_event_keeps_its_files_name(tm
     for seed in (0, 1):
         frame = build.samples(seed, time=1e9)
         build.write_bilby(tmp_path / f"run{seed}.hdf5", frame, label="GW150914_like")
+    with pytest.raises(InputError, match="given twice.*same trigger time"):
+        load_posteriors(tmp_path, population=False)
+    with h5py.File(tmp_path / "run1.hdf5", "r+") as file:
+        file["injection_parameters/mass_1"] = 30.0
     assert names(load_posteriors(tmp_path, population=False)) == ["run0", "run1"]
 
 

@@ -210,3 +210,24 @@ def test_events_and_injections_share_one_threshold(tmp_path):
     options = ["--far-table", tmp_path / "far.csv", "--far-threshold", 0.25]
     catalog, found = inputs(tmp_path, dict.fromkeys(["GW190412", "GW190521"]), [path], *options)
     assert [len(catalog.posteriors), len(found["prior"])] == [1, 2]
+
+
+@pytest.mark.parametrize("layout", ["GWTC-3", "Cartesian"])
+def test_the_first_two_runs_count_even_if_their_rows_have_no_real_times(tmp_path, layout):
+    columns = {"name": np.array([b"o1", b"o2", b"o3"]), "optimal_snr_net": np.full(3, 12.0)}
+    if layout != "GWTC-3":
+        columns = {
+            injection_files.SEMIANALYTIC_SNR: np.array([12.0, 12, 0]),
+            "o3_a_far": np.ones(3),
+        }
+    columns["gps_time" if layout == "GWTC-3" else "time_geocenter"] = [0, 0, O3A[0] + 1e6]
+    path = write(tmp_path / "a.hdf", layout, draw(3), **columns)
+    with pytest.raises(InputError, match=r"\(O1, O2, O3a\): GW200129\."):
+        inputs(tmp_path, dict.fromkeys(["GW150914", "GW170104", "GW200129"]), [path])
+
+
+def test_the_mass_cut_takes_injections_too(tmp_path):
+    drawn = draw(400)
+    path = write(tmp_path / "a.hdf", "polar", drawn)
+    _, found = inputs(tmp_path, {"GW190412": None}, [path], "--mass-cut")
+    assert len(found["prior"]) == (drawn["mass_1"] * drawn["mass_ratio"] > 3).sum() < 400

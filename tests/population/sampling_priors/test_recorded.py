@@ -156,7 +156,7 @@ def shape_of(frame):
 def test_cosmo_files_do_not_have_the_prior_they_record(tmp_path, name, texts, expected, label):
     labels = dict.fromkeys([LABEL, "C01:Mixed"], build.samples(0))
     path = build.write_summary(tmp_path / name, labels, build.EUCLIDEAN_PRIORS, texts)
-    [frame] = load_posteriors(path, labels=label, distance_prior="euclidean")
+    [frame] = load_posteriors(path, labels=label)
     assert shape_of(frame) == [expected]
 
 
@@ -206,14 +206,14 @@ def test_real_release_configurations_give_the_prior(tmp_path, real_data):
 def test_a_table_keeps_its_prior_and_must_name_its_frame_without_one(tmp_path):
     stored = build.samples(0).drop(columns="mass_1").rename(columns={"mass_1_source": "mass_1"})
     path = build.write_table(tmp_path / "a.csv", stored.assign(prior=np.arange(1.0, 201)))
-    [frame] = load_posteriors(path, distance_prior="euclidean")
+    [frame] = load_posteriors(path)
     assert frame["prior"].tolist() == list(range(1, 201))
     np.testing.assert_allclose(frame["mass_1"], stored["mass_1"], rtol=1e-14)
     for bad, message in (
         (stored, "in which frame mass_1 is"),
         (stored.assign(prior=0), "sample 0 has prior = 0.0"),
         (stored.assign(prior=1, mass_ratio=1.2), "mass_ratio = 1.2"),
-        (stored.drop(columns="a_2"), "no column a_2"),
+        (stored.assign(prior=1).drop(columns="a_2"), "no column a_2"),
     ):
         with pytest.raises(InputError, match=message):
             load_posteriors(build.write_table(path, bad), population=True)

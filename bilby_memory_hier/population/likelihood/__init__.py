@@ -1,0 +1,387 @@
+"""gwpopulation's hyper-likelihood with the memory term and the paper's penalties."""
+
+import functools
+import logging
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import gwpopulation
+import numpy as np
+import pandas as pd
+from array_api_compat import is_jax_array
+from bilby.core.likelihood import Likelihood
+from bilby.hyper.model import Model
+from gwpopulation.hyperpe import HyperparameterLikelihood
+from gwpopulation.utils import get_name
+from scipy.special import softmax
+
+from ...core.arrays import Array, is_traced, namespace, on_host, outside_trace
+from ...core.columns import COMPLETED, template_name
+from ...core.errors import InputError
+from ...core.joint import estimate as equations
+from ...core.joint.densities import LOG_ZERO
+from ...core.joint.estimate import Estimate, LogSums
+from ...core.joint.normalisation import MEMORY_NAMES, Parameters
+from ..event_samples import event_metadata, template_note
+from ..injections.coverage import check_coverage
+from ..joint import inputs as joint_inputs
+from ..memory_model import GaussianMemory, NoMemoryColumns
+from ..sampling_priors.conversion import VARIABLES
+from . import factors
+from .factors import astrophysical_model, log_density, variable_names
+from .penalty_watch import PenaltyWatch
+from .samples import SampleArrays, at_most, is_memory_column
+
+__all__ = ["MemoryLikelihood", "Parameters", "astrophysical_model", "log_density", "variable_names"]
+
+logger = logging.getLogger(__name__)
+
+# Every population has these, whatever its model of the spins.
+_ALWAYS_COVERED = ("mass_1", "mass_ratio", "mass_2", "redshift")
+
+
+def _no_selection(parameters: Parameters) -> float:
+    return 1.0
+
+
+def _no_conversion(parameters: Parameters) -> tuple[Parameters, None]:
+    return parameters, None
+
+
+def _number(value: Array) -> Array:
+    return value if is_jax_array(value) else float(value)
+
+
+class MemoryLikelihood(HyperparameterLikelihood):
+    """Eqs. 23 and 24, with the penalties of Eqs. 39 to 41, for any gwpopulation models.
+
+    Events keep all their samples, and their weights count. A warning is logged if the penalties
+    act where a sampler finds the posterior.
+
+    Parameters
+    ----------
+    posteriors
+        One DataFrame for each event, as `load_posteriors` returns.
+    hyper_prior
+        The population: a gwpopulation model, a list of them, or a bilby ``Model``. If it holds a
+        model of the memory, that is used. Otherwise `GaussianMemory` is added.
+    ln_evidences, max_samples, selection_function, conversion_function
+        As in gwpopulation.
+    maximum_uncertainty
+        The likelihood is zero where its *variance* is above this, as in gwpopulation.
+    require_equal_samples
+        Accepted as in gwpopulation 1.4. ``data`` always has one row for each event, of equal
+        lengths, and needs no sample to be dropped for that.
+    event_threshold, selection_threshold
+        The effective sample sizes below which the penalties begin: N and 4 N for N events, by
+        default. Zero turns one off.
+    template
+        The memory's template: by default that of the model's `GaussianMemory`, or ``completed``.
+    """
+
+    support = "at every draw from the priors that was tried"
+    # Every this many points near the peak, the penalty is looked at.
+    _watch_stride = 1
+
+    def __init__(
+        self,
+        posteriors: Sequence[pd.DataFrame],
+        hyper_prior: Any,
+        ln_evidences: Sequence[float] | None = None,
+        max_samples: float = math.inf,
+        selection_function: Any = _no_selection,
+        conversion_function: Callable[..., Any] = _no_conversion,
+        maximum_uncertainty: float = math.inf,
+        require_equal_samples: bool = False,
+        *,
+        event_threshold: float | None = None,
+        selection_threshold: float | None = None,
+        template: Any = None,
+    ) -> None:
+        # The parent's constructor cuts events to one length in 1.2.1, and shuffles them in 1.4.
+        Likelihood.__init__(self)
+        self.names = joint_inputs.event_names(posteriors)
+        self.n_posteriors = len(self.names)
+        self.population = astrophysical_model(hyper_prior)
+        self._set_memory(factors.memory_factor(hyper_prior), template)
+        self.hyper_prior = _WholeModel(self)
+        if not max_samples >= 1:
+            raise InputError(f"max_samples must be at least 1, not {max_samples}.")
+        self.posteriors = [
+            at_most(_as_frame(frame), max_samples, self.template, name)
+            for frame, name in zip(posteriors, self.names, strict=True)
+        ]
+        self.conversion_function = conversion_function
+        self.maximum_uncertainty = maximum_uncertainty
+        self.total_noise_evidence = np.nan if ln_evidences is None else np.sum(ln_evidences)
+        self.thresholds = joint_inputs.thresholds(
+            self.n_posteriors, event_threshold, selection_threshold
+        )
+        self._watch = PenaltyWatch(self.thresholds, self._watch_stride)
+        self._prepare(selection_function)
+        # load_posteriors has said so already of the events that it read.
+        is_loaded = all("templates" in event_metadata(frame) for frame in self.posteriors)
+        if not is_loaded and (note := template_note(self.posteriors, self.template)):
+            logger.warning(note)
+
+    def _set_memory(self, factor: Any, template: Any) -> None:
+        is_gaussian = isinstance(factor, GaussianMemory)
+        own = factor.template if is_gaussian else COMPLETED
+        self.template = own if template is None else template_name(template)
+        if factor is not None and self.template != own:
+            raise InputError(
+                f"template={self.template!r} does not reach the model's own factor for the memory. "
+                "Give it to GaussianMemory instead, or read that template's columns."
+            )
+        self._memory_model = None
+        if factor is not None and type(factor) is not GaussianMemory:
+            self._memory_model = factors.memory_model(factor, self.population.parameters)
+
+    def _prepare(self, selection_function: Any) -> None:
+        self.selection_function = factors.private_selection(selection_function)
+        self._samples  # noqa: B018 (so that bad samples are refused now)
+        if hasattr(selection_function, "total_injections"):
+            check_coverage(self.posteriors, selection_function.data, _ALWAYS_COVERED)
+
+    @functools.cached_property
+    def _samples(self) -> SampleArrays:
+        return SampleArrays(self.posteriors, self.names, self.template, gwpopulation.hyperpe.xp)
+
+    @property
+    def samples_per_posterior(self) -> np.ndarray:
+        """Each event's number of samples that have weight."""
+        return self._samples.counts
+
+    @functools.cached_property
+    def data(self) -> dict[str, Array]:
+        """The columns that all events have, as (events, samples), with short events repeated."""
+        samples = self._samples
+        with outside_trace(samples.xp):
+            return {name: values[samples.table[0]] for name, values in samples.data.items()}
+
+    @property
+    def ln_sampling_prior(self) -> Array:
+        """Over each sample's own weight, in the shape of ``data``."""
+        samples = self._samples
+        index, shares = samples.table
+        if hasattr(HyperparameterLikelihood, "_weight_expectation"):
+            return samples.ln_prior[index]
+        # gwpopulation 1.2.1 takes a plain mean along each row, so the repeats are undone here.
+        return samples.ln_prior[index] - samples.xp.log(shares * shares.shape[1])
+
+    @property
+    def sampling_prior(self) -> Array:
+        return self._samples.xp.exp(self.ln_sampling_prior)
+
+    def _weight_expectation(self, weights: Array) -> Array:
+        return (weights * self._samples.table[1]).sum(axis=-1)
+
+    def _converted(self, parameters: Parameters | None) -> Parameters:
+        given = self.parameters if parameters is None else parameters
+        return self.conversion_function(dict(given))[0]
+
+    def _log_weights(self, parameters: Parameters) -> tuple[Array, Array]:
+        """log w and log(w F) of every sample."""
+        samples = self._samples
+        xp = namespace(samples.ln_prior, *parameters.values())
+        plain = self._log_population(xp, parameters)
+        if self._memory_model is None:
+            given = {**self.population.parameters, **parameters}
+            if missing := [name for name in MEMORY_NAMES if name not in given]:
+                raise InputError(
+                    f"MemoryLikelihood needs the hyperparameters {', '.join(missing)}."
+                )
+            memory = plain + samples.terms.log_factor(*(given[name] for name in MEMORY_NAMES))
+        else:
+            # A user's factor may hold a part of the population too, which binaries without any
+            # memory bring out.
+            plain, memory = (
+                plain + self._log_factor(xp, self._memory_model, samples.data | own, parameters)
+                for own in (samples.blank_memory, samples.memory)
+            )
+        return plain - samples.ln_prior, memory - samples.ln_prior
+
+    def _log_population(self, xp: Any, parameters: Parameters) -> Array:
+        """A model that turns out to read the memory columns is taken whole as the memory's."""
+        if self._memory_model is not self.population:
+            try:
+                return self._log_factor(xp, self.population, self._samples.data, parameters)
+            except (KeyError, NoMemoryColumns) as error:
+                is_memory = isinstance(error, NoMemoryColumns) or is_memory_column(error.args[0])
+                if not is_memory or self._memory_model is not None:
+                    raise
+                self._set_memory(self.population, self.template)
+                self._memory_model = self.population
+        return 0.0
+
+    def _log_factor(self, xp: Any, model: Any, data: Mapping[str, Array], at: Parameters) -> Array:
+        try:
+            density = log_density(xp, model, data, at) + xp.zeros_like(self._samples.ln_prior)
+        except KeyError as error:
+            if error.args[0] not in VARIABLES:
+                raise
+            raise InputError(
+                f"The events have no column {error.args[0]}, which a model reads. Name the model's "
+                "variables in load_posteriors(parameters=) and load_injections(parameters=)."
+            ) from error
+        return xp.where(density < LOG_ZERO, LOG_ZERO, density)
+
+    def _estimate(self, parameters: Parameters) -> Estimate:
+        return self._estimate_from(self._log_weights(parameters), parameters)
+
+    def _estimate_from(self, weights: tuple[Array, Array], parameters: Parameters) -> Estimate:
+        xp = namespace(*weights)
+        plain, memory = map(self._samples.log_moments, weights)
+        # An event with no sample in the support has likelihood zero.
+        first = xp.where(memory[0] < LOG_ZERO / 2, -xp.inf, memory[0])
+        selection = factors.selection_estimate(xp, self.selection_function, parameters)
+        counts = xp.asarray(self.samples_per_posterior, dtype=float)
+        with np.errstate(divide="ignore"):
+            return equations.estimate(xp, LogSums(*plain, first, memory[1]), counts, *selection)
+
+    def _value_and_variance(self, parameters: Parameters) -> tuple[Array, Array]:
+        parts = self._estimate(parameters)
+        return self._watched_value(parts, parameters), equations.total_variance(
+            namespace(*parts), parts
+        )
+
+    def _watched_value(self, parts: Estimate, parameters: Parameters) -> Array:
+        xp = namespace(*parts)
+        value = equations.log_likelihood(xp, parts, self.thresholds)
+        self._show_watch(value, parameters, self._penalty(parts))
+        return xp.where(xp.isfinite(value), value, -xp.inf)
+
+    def _penalty(self, parts: Estimate) -> Array:
+        return sum(equations.log_penalties(namespace(*parts), parts, self.thresholds))
+
+    def _show_watch(self, value: Array, parameters: Parameters, penalty: Array = None) -> None:
+        """Without a ``penalty``, it is computed on the host for the few points that need it."""
+        if not self._watch.is_needed:
+            return
+        point = {name: each for name, each in parameters.items() if not isinstance(each, str)}
+        if is_traced([value]):
+            import jax
+
+            jax.debug.callback(self._see, value, point, penalty)
+        else:
+            self._see(value, point, penalty)
+
+    def _see(self, value: Array, point: Parameters, penalty: Array) -> None:
+        point = {name: on_host(each)[()] for name, each in point.items()}
+
+        def total_penalty() -> float:
+            return float(self._penalty(self._estimate(point)) if penalty is None else penalty)
+
+        self._watch.see(float(value), point, total_penalty)
+
+    def _table_density(self, parameters: Parameters) -> Array:
+        """The density of ``data``, with the memory and each event's share of the penalties."""
+        samples, weights = self._samples, self._log_weights(parameters)
+        parts = self._estimate_from(weights, parameters)
+        self._watched_value(parts, parameters)
+        log_density = weights[1] + samples.ln_prior + self._penalty(parts) / self.n_posteriors
+        return namespace(log_density).exp(log_density)[samples.table[0]]
+
+    def ln_likelihood_and_variance(self, parameters: Parameters | None = None) -> tuple[Any, Any]:
+        """The log likelihood with its penalties, and its Monte Carlo variance, F included."""
+        value, variance = self._value_and_variance(self._converted(parameters))
+        return _number(value), _number(variance)
+
+    def log_likelihood_ratio(self, parameters: Parameters | None = None) -> Array:
+        value, variance = self._value_and_variance(self._converted(parameters))
+        xp = namespace(value, variance)
+        return _number(xp.where(variance > self.maximum_uncertainty, -xp.inf, value))
+
+    def log_likelihood(self, parameters: Parameters | None = None) -> Array:
+        return self.noise_log_likelihood() + self.log_likelihood_ratio(parameters)
+
+    def diagnostics(self, parameters: Parameters | None = None) -> dict[str, Array]:
+        """The fields of ``Estimate``, both penalties, and the total ``variance``."""
+        parts = self._estimate(self._converted(parameters))
+        return equations.diagnostics(namespace(*parts), parts, self.thresholds)
+
+    def population_weights(self, draws: Sequence[Parameters]) -> list[np.ndarray]:
+        """Each event's sample weights w, without F: normalised, and then averaged over draws."""
+        return self._samples.by_row(self._mean_weights(draws, with_memory=False))
+
+    def in_support(self, draws: Sequence[Parameters]) -> list[np.ndarray]:
+        """Which of each event's samples have a weight above zero at any of the draws."""
+        inside = (self._host_log_weights(draw, with_memory=False) > LOG_ZERO / 2 for draw in draws)
+        return self._samples.by_row(functools.reduce(np.logical_or, inside))
+
+    def _host_log_weights(self, draw: Parameters, with_memory: bool) -> np.ndarray:
+        return on_host(self._log_weights(self._converted(draw))[with_memory])
+
+    def _mean_weights(self, draws: Sequence[Parameters], with_memory: bool) -> np.ndarray:
+        total = np.zeros(self.samples_per_posterior.sum())
+        for draw in draws:
+            events = self._samples.by_event(self._host_log_weights(draw, with_memory))
+            total += np.concatenate(list(map(softmax, events)))
+        return total / len(draws)
+
+    def generate_extra_statistics(self, sample: dict[str, Array]) -> dict[str, Array]:
+        """Add gwpopulation's statistics, and the total ``penalty``, to a sample in place."""
+        found = self.diagnostics(sample)
+        for index in range(self.n_posteriors):
+            sample[f"ln_bf_{index}"] = _number(found["event_log_likelihoods"][index])
+            sample[f"var_{index}"] = _number(found["event_variances"][index])
+        sample["selection"] = _number(math.e ** found["log_selection"])
+        sample["selection_variance"] = _number(found["selection_variance"])
+        sample["variance"] = _number(found["variance"])
+        sample["penalty"] = _number(found["event_penalty"] + found["selection_penalty"])
+        return sample
+
+    def generate_rate_posterior_sample(self, parameters: Parameters | None = None) -> float:
+        """A draw of the merger rate under a 1 / R prior."""
+        parameters, selection = self._converted(parameters), self.selection_function
+        log_selection = self._estimate(parameters).log_selection
+        volume = getattr(selection, "surveyed_hypervolume", _no_selection)(parameters)
+        return np.random.gamma(self.n_posteriors) / math.exp(log_selection) / float(volume)
+
+    def posterior_predictive_resample(self, samples: Any, return_weights: bool = False) -> Any:
+        """Each event's samples redrawn under the fitted population, F included, as flat arrays."""
+        if isinstance(samples, pd.DataFrame):
+            samples = samples.to_dict("records")
+        draws = [samples] if isinstance(samples, Mapping) else samples
+        events = self._samples.by_event(self._mean_weights(draws, with_memory=True))
+        starts = np.cumsum(self.samples_per_posterior) - self.samples_per_posterior
+        rows = np.concatenate([np.random.choice(len(w), len(w), p=w) for w in events])
+        rows += np.repeat(starts, self.samples_per_posterior)
+        redrawn = {name: values[rows] for name, values in self._samples.data.items()}
+        return (redrawn, np.concatenate(events)) if return_weights else redrawn
+
+    @property
+    def meta_data(self) -> dict[str, Any]:
+        return {
+            "model": [get_name(model) for model in self.hyper_prior.models],
+            "events": self.names,
+            "n_events": self.n_posteriors,
+            "samples_per_posterior": self.samples_per_posterior,
+            "thresholds": self.thresholds._asdict(),
+            "template": self.template,
+        }
+
+
+class _WholeModel(Model):
+    """``hyper_prior``, for code that builds the likelihood from its parts, like NumPyro's helper.
+
+    On the likelihood's own ``data`` it includes the memory and the penalties, so such code gets the
+    same value. On any other data it is the astrophysical population.
+    """
+
+    def __init__(self, likelihood: MemoryLikelihood):
+        super().__init__(list(getattr(likelihood.population, "models", [])), cache=False)
+        self.parameters, self._likelihood = likelihood.population.parameters, likelihood
+
+    def prob(self, data: Mapping[str, Array], **parameters: Array) -> Array:
+        likelihood, parameters = self._likelihood, {**self.parameters, **parameters}
+        own = vars(likelihood).get("data")
+        if own is not None and own.keys() == data.keys() and all(data[n] is own[n] for n in own):
+            return likelihood._table_density(parameters)
+        xp = gwpopulation.hyperpe.xp
+        return xp.exp(log_density(xp, likelihood.population, data, parameters))
+
+
+def _as_frame(table: Any) -> Any:
+    return pd.DataFrame(table) if isinstance(table, Mapping) else table

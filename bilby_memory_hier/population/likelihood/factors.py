@@ -1,0 +1,128 @@
+"""A user's gwpopulation models, parted into the population, the memory and the selection."""
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import gwpopulation
+from bilby.core.utils import infer_args_from_function_except_n_args
+from bilby.hyper.model import Model
+
+from ...core.arrays import Array
+from ...core.errors import InputError
+from ...core.joint.normalisation import MEMORY_NAMES, Parameters
+from ..memory_model import GaussianMemory
+
+Factor = Callable[..., Array]
+
+
+def astrophysical_model(hyper_prior: Any) -> Any:
+    """A private copy of the model, without the memory's factor."""
+    model = _private(hyper_prior)
+    if hasattr(model, "models"):
+        model.models = [factor for factor in model.models if not _is_memory(factor)]
+    return model
+
+
+def memory_factor(hyper_prior: Any) -> Factor | None:
+    """The model's own factor for the memory, if it has one that its kind or arguments show."""
+    factors = list(filter(_is_memory, getattr(_private(hyper_prior), "models", ())))
+    if len(factors) > 1:
+        raise InputError("The model has two factors for the memory, which would count it twice.")
+    return factors[0] if factors else None
+
+
+def memory_model(factor: Factor, parameters: Parameters) -> Any:
+    """A model of the one factor, with defaults for its hyperparameters."""
+    methods = (vars(kind) for kind in type(factor).__mro__)
+    latest: Mapping[str, Any] = next(
+        (own for own in methods if "ln_prob" in own or "__call__" in own), {}
+    )
+    # gwpopulation 1.4 would take an inherited ln_prob, and so skip a subclass's own __call__.
+    is_bypassed = isinstance(factor, GaussianMemory) and "ln_prob" not in latest
+    model = _private(_ByCall(factor) if is_bypassed else factor)
+    model.parameters = parameters
+    return model
+
+
+def variable_names(model: Any) -> set[str]:
+    """The hyperparameters that bilby passes to the model's factors."""
+    return set().union(*map(_names, model.models))
+
+
+def log_density(xp: Any, model: Any, data: Mapping[str, Array], parameters: Parameters) -> Array:
+    """The log of the model's density, as exactly as its factors give it."""
+    model = _at(model, parameters)
+    if hasattr(model, "ln_prob"):
+        return model.ln_prob(data, **model.parameters)
+    factors = list(getattr(model, "models", ()))
+    # Under gwpopulation 1.2.1 too, a loud event's memory factor must not overflow.
+    if len(factors) == 1 and isinstance(factors[0], GaussianMemory):
+        own = {name: model.parameters[name] for name in _names(factors[0])}
+        return factors[0].ln_prob(data, **own)
+    density = xp.asarray(model.prob(data, **model.parameters))
+    return xp.where(density == 0, -xp.inf, xp.log(xp.where(density == 0, 1.0, density)))
+
+
+def private_selection(selection_function: Any) -> Any:
+    """The selection function, uncached, once it is known to be free of memory."""
+    if not hasattr(getattr(selection_function, "model", None), "models"):
+        return selection_function
+    if any(map(_is_memory, selection_function.model.models)):
+        raise InputError("The selection function's model includes the memory. Leave it out there.")
+    selection_function = copy.copy(selection_function)
+    selection_function.model = astrophysical_model(selection_function.model)
+    return selection_function
+
+
+def selection_estimate(xp: Any, selection: Any, parameters: Parameters) -> tuple[Array, Array]:
+    """log xi and its variance. The smooth penalty takes the place of gwpopulation's hard cut."""
+    if hasattr(getattr(selection, "model", None), "parameters"):
+        selection = copy.copy(selection)
+        selection.model = _at(selection.model, parameters)
+    if hasattr(selection, "detection_efficiency"):
+        result = selection.detection_efficiency(parameters)
+    else:
+        result = selection(parameters)
+    mean, variance = result if isinstance(result, tuple) else (result, 0.0)
+    mean = xp.asarray(mean, dtype=float)
+    return xp.log(mean), variance / mean**2
+
+
+class _ByCall:
+    def __init__(self, factor: Factor):
+        self._factor, self.variable_names = factor, _names(factor)
+
+    def __call__(self, dataset: Mapping[str, Array], **parameters: Array) -> Array:
+        return self._factor(dataset, **parameters)
+
+
+def _private(hyper_prior: Any) -> Any:
+    """A copy without a cache: bilby's ignores the data and cannot compare JAX's tracers."""
+    if not hasattr(hyper_prior, "prob"):
+        functions = hyper_prior if isinstance(hyper_prior, list | tuple) else [hyper_prior]
+        if not all(map(callable, functions)):
+            raise InputError("hyper_prior must be a model function, a list of them, or a Model.")
+        hyper_prior = Model(list(functions))
+    # gwpopulation 1.4 finds each function's log density; 1.2.1 has none.
+    model = copy.copy(getattr(gwpopulation.hyperpe, "as_ln_model", lambda same: same)(hyper_prior))
+    model.cache = False
+    return model
+
+
+def _names(factor: Factor) -> list[str]:
+    names = getattr(factor, "variable_names", None)
+    if names is None:
+        names = infer_args_from_function_except_n_args(factor, 0)
+    return [name for name in names if name not in ("dataset", "data", "self", "cls")]
+
+
+def _is_memory(factor: Factor) -> bool:
+    return isinstance(factor, GaussianMemory) or not set(MEMORY_NAMES).isdisjoint(_names(factor))
+
+
+def _at(model: Any, parameters: Parameters) -> Any:
+    """A copy that holds the parameters, where every version's models look for them."""
+    model = copy.copy(model)
+    model.parameters = {**model.parameters, **parameters}
+    return model

@@ -1,0 +1,114 @@
+"""The variables that population models read, and events and injections written in them."""
+
+import copy
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import Array, on_host
+from ..core.columns import SOURCE_COLUMNS
+from ..core.errors import InputError
+from .event_samples import event_metadata, event_name
+from .injections.campaign import injected_binaries
+from .sampling_priors.conversion import VARIABLES, Binaries, checked_parameters
+
+
+def model_variables(models: Any, parameters: Mapping[str, Any]) -> list[str]:
+    """The columns that the astrophysical models read, found by calling them once.
+
+    Parameters
+    ----------
+    models
+        A gwpopulation model, a list of them, or a bilby ``Model``. They are left as they are.
+    parameters
+        A value for each hyperparameter, such as a draw from the prior.
+    """
+    import gwpopulation
+
+    from .likelihood import astrophysical_model, log_density
+
+    xp = gwpopulation.hyperpe.xp
+    dataset = _RecordingDataset(xp)
+    with np.errstate(all="ignore"):
+        log_density(xp, copy.deepcopy(astrophysical_model(models)), dataset, parameters)
+    return sorted(dataset.read, key=lambda name: ((*VARIABLES, name).index(name), name))
+
+
+def in_model_variables(
+    posteriors: Sequence[Any], injections: Mapping[str, Any], variables: Collection[str]
+) -> tuple[list[Any], dict[str, Any]]:
+    """Events and injections with these columns, and with ``prior`` as a density in them.
+
+    A table that has them all is taken as it is, as in gwpopulation. One that lacks any, such as
+    ``chi_eff``, is converted from the variables that it has.
+    """
+    return events_in(posteriors, variables), injections_in(injections, variables)
+
+
+def events_in(posteriors: Sequence[Any], variables: Collection[str]) -> list[Any]:
+    """The events' half of `in_model_variables`."""
+    converted = []
+    for index, posterior in enumerate(posteriors):
+        if any(name not in posterior for name in variables):
+            metadata, where = event_metadata(posterior), event_name(posterior, index)
+            if problem := metadata.get("prior_problem"):
+                raise InputError(problem)
+            largest = metadata.get("largest_spins")
+            binaries = Binaries.from_table(_with_prior(posterior, where), where, largest=largest)
+            posterior = pd.DataFrame(_replaced(posterior, binaries, variables))
+            event_metadata(posterior).update(metadata)
+        converted.append(posterior)
+    return converted
+
+
+def injections_in(injections: Mapping[str, Any], variables: Collection[str]) -> dict[str, Any]:
+    """The injections' half of `in_model_variables`."""
+    if all(name in injections for name in variables):
+        return dict(injections)
+    where = "The injections"
+    return _replaced(
+        injections, injected_binaries(_with_prior(injections, where), where), variables
+    )
+
+
+def _with_prior(table: Any, where: str) -> dict[str, np.ndarray]:
+    names = [name for name in (*VARIABLES, "prior", "ln_prior") if name in table]
+    columns = {name: on_host(table[name]).astype(float) for name in names}
+    if "ln_prior" in columns:
+        columns["prior"] = np.exp(columns.pop("ln_prior"))
+    if "prior" not in columns:
+        raise InputError(f"{where} has no column prior.")
+    return columns
+
+
+def _replaced(table: Any, binaries: Binaries, variables: Collection[str]) -> dict[str, Any]:
+    own = [name for name in variables if name in VARIABLES or name not in table]
+    others = {name: table[name] for name in table if name not in (*VARIABLES, "prior", "ln_prior")}
+    return binaries.in_variables(checked_parameters(own)) | others
+
+
+class _RecordingDataset(dict[str, Array]):
+    """Has the usual columns, makes up any other that is asked for, and notes which are read."""
+
+    def __init__(self, xp: Any):
+        self._xp = xp
+        self.read: set[str] = set()
+        super().__init__({name: self._values(name) for name in SOURCE_COLUMNS})
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self and name.startswith(("ln_", "log_")):
+            raise KeyError(name)
+        self.read.add(name)
+        return super().__getitem__(name) if name in self else self._values(name)
+
+    def get(self, name: str, default: Any = None) -> Array:
+        if name in self:
+            self.read.add(name)
+        return super().get(name, default)
+
+    def _values(self, name: str) -> Array:
+        is_large = ("mass" in name and "ratio" not in name) or "distance" in name
+        scale = 0.5 if not is_large else 30.0 if name.startswith("mass_1") else 15.0
+        return self._xp.asarray([scale, 1.2 * scale])

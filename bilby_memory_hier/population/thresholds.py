@@ -1,0 +1,8 @@
+"""The paper's thresholds on events and injections. Commands import this before any work."""
+
+# Per year.
+FAR_THRESHOLD = 1.0
+# For injections that no search saw.
+SNR_THRESHOLD = 10.0
+# Solar masses, for the lighter body in the source frame.
+MASS_CUT = 3.0
