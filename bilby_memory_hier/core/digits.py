@@ -24,8 +24,10 @@ def fixed(value: float, places: int) -> str:
 
 
 def rounded(value: float, figures: int) -> str:
-    """So many significant figures, with commas between the thousands."""
-    return f"{float(f'{value:.{figures}g}'):,.15g}"
+    """So many significant figures, with commas between the thousands. A count stays whole."""
+    short = float(f"{value:.{figures}g}")
+    places = figures - 1 - math.floor(math.log10(abs(short) or 1))
+    return f"{short:,.{0 if isinstance(value, int) else max(places, 0)}f}"
 
 
 def interval_places(interval: Interval, error: float | None = None) -> int:

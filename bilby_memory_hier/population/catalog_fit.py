@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.columns import COMPLETED
+from ..core.columns import COMPLETED, templates_in
 from ..core.errors import InputError
 from ..core.quadrature.gaussian_sum import GaussianSum
 from ..core.quadrature.mixture import Mixture
@@ -42,7 +42,7 @@ from .checks.monte_carlo_error import event_variances, sampler_variances
 from .checks.regions import draw_regions, grid_regions
 from .checks.signed_snrs import measure_signed_snrs
 from .checks.whiskers import WhiskerTable, whisker_table
-from .event_samples import event_name, event_samples, model_name
+from .event_samples import event_metadata, event_name, event_samples, model_name, template_used
 from .memory_fit import MemoryFit, fit_tables
 
 logger = logging.getLogger(__name__)
@@ -68,9 +68,9 @@ class CatalogFit:
         self.catalog, self.bounds, self.seed, self.template = catalog, bounds, seed, template
         options = _checked_joint_options(joint_options or {})
         self.memory, self.joint = fit_tables(catalog.posteriors, bounds, seed, template), None
-        self.alternatives = self._alternatives()
+        self.alternatives, skipped = self._alternatives()
         # load_catalog has said it already, if it was told the template.
-        unsaid = [note for note in self.memory.notes if note not in catalog.notes]
+        unsaid = [note for note in [*self.memory.notes, *skipped] if note not in catalog.notes]
         for note in unsaid:
             logger.warning(note)
         self.notes = [*catalog.notes, *unsaid]
@@ -216,14 +216,28 @@ class CatalogFit:
             return None
         return {**alone, MU: held[MU], SIGMA: held[SIGMA], AMPLITUDE: held[AMPLITUDE]}
 
-    def _alternatives(self) -> list[list[tuple[str, Mixture]]]:
-        """The model and the samples of each event's other analyses."""
-        return [
-            [
-                (model_name(other), event_samples([other], template=self.template)[0])
-                for other in self.catalog.alternatives.get(event_name(posterior, index), ())
-            ]
-            for index, posterior in enumerate(self.catalog.posteriors)
+    def _alternatives(self) -> tuple[list[list[tuple[str, Mixture]]], list[str]]:
+        """The model and the samples of each event's other analyses, and a note on any left out.
+
+        They take their event's template, or a change of template would pass for one of model.
+        """
+        found: list[list[tuple[str, Mixture]]] = []
+        lacking = []
+        for index, posterior in enumerate(self.catalog.posteriors):
+            name = event_name(posterior, index)
+            template = template_used(posterior, self.template, name)
+            found.append([])
+            for other in self.catalog.alternatives.get(name, ()):
+                if template in event_metadata(other).get("templates", templates_in(other)):
+                    (samples,) = event_samples([other], template=template)
+                    found[-1].append((model_name(other), samples))
+                else:
+                    lacking.append(f"{name} [{model_name(other)}]")
+        if not lacking:
+            return found, []
+        return found, [
+            f"The comparison of waveform models leaves out analyses that lack the template "
+            f"{self.memory.template}: {len(lacking)}, such as {min(lacking)}. Reweight them again."
         ]
 
     def _whiskers(self) -> WhiskerTable:

@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from ..core.digits import rounded
 from ..core.errors import InputError
 from ..core.quadrature.posterior import AMPLITUDE, MU
 from ..files.fit_folder import read_folder
@@ -24,7 +23,7 @@ _SIMULATED = {
     MU: (r"Mean $\mu_\Lambda$", BLUE, "-", 2.0),
     SHARED: ("Shared $A$", ORANGE, "--", 1.0),
 }
-_PLAIN_NUMBERS = FuncFormatter(lambda value, _: rounded(value, 3))
+_PLAIN_NUMBERS = FuncFormatter(lambda value, _: f"{value:g}")
 
 
 @styled

@@ -35,5 +35,10 @@ def test_so_does_a_bayes_factor(value, error, text):
     assert digits.log_bayes_factor_text(value, error) == text
 
 
+def test_figures_keep_their_zeros_and_counts_stay_whole():
+    found = [digits.rounded(value, 2) for value in (0.06, 0.999, 2593, 7, 13.4)]
+    assert found == ["0.060", "1.0", "2,600", "7", "13"]
+
+
 def test_a_probability_is_never_shown_as_certain():
     assert list(map(digits.probability_text, [1e-9, 0.456, 0.9999])) == ["<0.01", "0.46", ">0.99"]

@@ -150,6 +150,15 @@ def test_any_other_template_is_fitted_or_refused():
         fit_memory([*events, EVENTS[0]], template="step")
 
 
+def test_a_change_of_template_is_not_taken_for_one_of_model():
+    completed = [with_template(event, "completed", shift=-3) for event in EVENTS[:2]]
+    others = {"SIM000": [EVENTS[0]], "SIM001": [completed[1]]}
+    catalog = Catalog([completed[0], EVENTS[1]], alternatives=others)
+    fit = CatalogFit(catalog, MemoryBounds(), 0)
+    assert fit.alternatives[0] == [] and "such as SIM000 [unknown model]" in fit.notes[-1]
+    np.testing.assert_array_equal(fit.alternatives[1][0][1], fit.memory.events[1])
+
+
 def test_each_row_has_the_events_own_posterior_within_the_bounds_of_mu():
     events = [table(mean, 2) for mean in (1.0, 3.0, 40.0)]
     rows = CatalogFit(Catalog(events), MemoryBounds(mu=(-30, 40)), 0).check()[0]["events"]

@@ -40,5 +40,6 @@ def awkward_catalog():
     events[5].attrs["record"] = {"waveform": {"quadrupole_only": False, "has_32_mode": False}}
     drift = {"model": "IMRPhenomXO4a", "recorded": "5.4.0", "installed": "6.2.0", "rms": 0.021}
     events[6].attrs["record"] = {"waveform": {}, "proof": {"lal_drift": drift}}
-    events[7] = with_template(events[7], "completed", shift=0)
+    for frames, index in [(events, 7), *((catalog.alternatives["SIM007"], i) for i in (0, 1))]:
+        frames[index] = with_template(frames[index], "completed", shift=0)
     return catalog
