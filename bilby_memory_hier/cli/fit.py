@@ -46,7 +46,6 @@ def _parser() -> argparse.ArgumentParser:
         help="the paper's Table 1: 1.5 times the largest memory_amplitude_mean of any sample",
     )
     add_catalog_arguments(parser)
-    parser.set_defaults(template="completed")
     add_joint_arguments(parser)
     return parser
 

@@ -16,7 +16,7 @@ from bilby_memory_hier.files.fit_folder import write_result
 from bilby_memory_hier.files.folders import expand_files
 from bilby_memory_hier.population.bounds import MemoryBounds
 from bilby_memory_hier.population.priors import memory_priors
-from tests.population.memory_catalogs import plain_log_likelihood, simulated_catalog
+from tests.population.memory_catalogs import plain_log_likelihood, simulated_catalog, with_template
 
 CATALOG = simulated_catalog(0, 10, 2, samples=200, right_sign=0.9, blur=0.3)
 JOINT = ["--injections", "never_opened.hdf"]
@@ -99,8 +99,14 @@ def test_a_forecast_needs_only_the_folder_and_a_new_fit_discards_it(folder, file
     assert "The answer depends on the prior bounds" in (folder / "report.html").read_text()
 
 
-def test_scaled_bounds_are_table_1s(files, tmp_path):
-    assert fit.main([*files[:3], "--outdir", str(tmp_path), "--scaled-bounds"]) == 0
+def test_scaled_bounds_are_table_1s_for_the_template_asked_for(tmp_path, capsys):
+    for event in CATALOG[:3]:
+        completed = with_template(event, "completed", shift=30)
+        completed.to_csv(tmp_path / f"{event.attrs['name']}.csv", index=False)
+    options = ["--outdir", str(tmp_path), "--scaled-bounds", "--template", "paper"]
+    assert fit.main([str(tmp_path), *options]) == 0
+    assert (read(tmp_path)["template"], read(tmp_path)["paper"]) == ("paper", None)
+    assert "with the paper's template" not in capsys.readouterr().out
     limit = 1.5 * max(event[MEAN].abs().max() for event in CATALOG[:3])
     assert MemoryBounds(*read(tmp_path)["bounds"].values()).mu == pytest.approx((-limit, limit))
 
