@@ -15,6 +15,7 @@ from bilby_memory_hier.population.catalog import Catalog
 from bilby_memory_hier.report.figures import plot_events, plot_posterior
 from bilby_memory_hier.report.forecast_figure import plot_forecast
 from bilby_memory_hier.report.outputs import add_forecast, write_fit
+from bilby_memory_hier.report.statements import fit_text, fit_warnings
 from tests.population.memory_catalogs import simulated_catalog
 
 
@@ -79,6 +80,14 @@ def test_a_figure_that_the_user_redrew_is_theirs(folders):
     plot_posterior(folder).savefig(folder / "posterior.pdf")
     with pytest.raises(InputError, match="holds posterior.pdf, which"):
         check_outdir(folder)
+
+
+def test_a_joint_fits_own_warnings_come_first(folders):
+    summary = read_folder(folders / "joint").summary
+    summary["joint"]["warnings"] = ["The penalty shapes the answer."]
+    summary["warnings"] = fit_warnings(summary)
+    assert summary["warnings"][0] == "The penalty shapes the answer."
+    assert "warning: The penalty shapes the answer." in fit_text(summary)
 
 
 def test_it_has_whiskers_for_the_most_influential_events_only(folders):
