@@ -53,6 +53,10 @@ class ModeSeries:
         quadrupole = np.array(self.modes)[:, 0] == 2
         return np.linalg.norm(self.values[np.ix_(quadrupole, chosen)], axis=0)
 
+    def thinned(self, step: float) -> "ModeSeries":
+        """The samples at a step that is a multiple of this one."""
+        return ModeSeries(self.modes, self.values[:, :: round(step / self.step)], self.start, step)
+
     def seen(self, view: View) -> Series:
         return Series(view.weights(self.modes) @ self.values, self.start, self.step)
 

@@ -8,10 +8,12 @@ from astropy import units
 
 from ...core.errors import InputError
 from ..binary import Binary
+from ..emission import Series, View
 from ..settings import WaveformSettings, gwsignal_source
-from ..time_domain import ModeSeries, TimeDomainFamily
+from ..time_domain import ModeSeries, Sampling, TimeDomainFamily
 
 _SPINS = ("spin1x", "spin1y", "spin1z", "spin2x", "spin2y", "spin2z")
+_ZERO_AT_ATTACHMENT = "convention_t0_set_to_0_at_coprecessing_amplitude22_peak"
 
 
 class SeobnrV5(TimeDomainFamily):
@@ -26,6 +28,18 @@ class SeobnrV5(TimeDomainFamily):
             )
         # LAL has no such model, whichever of bilby's source models the run names.
         super().__init__(replace(settings, source=gwsignal_source))
+
+    def strain_and_modes(
+        self, binary: Binary, view: View, run: Sampling, wanted: Sampling
+    ) -> tuple[Series, ModeSeries]:
+        """A call at a finer step holds the run's samples exactly, and differs only in its clock."""
+        if wanted.step >= run.step or wanted.start != run.start:
+            return super().strain_and_modes(binary, view, run, wanted)
+        series = self._modes(binary, *wanted)
+        if not self.settings.options.get(_ZERO_AT_ATTACHMENT):
+            peak = _peak_time(series.thinned(run.step), binary.mass_seconds)
+            series = replace(series, start=series.start - peak)
+        return series.thinned(run.step).seen(view), series
 
     def modes(self, binary: Binary, step: float, frequency: float) -> ModeSeries:
         from lalsimulation import gwsignal
@@ -55,3 +69,13 @@ class SeobnrV5(TimeDomainFamily):
         series = dict(sorted(generator.generate_td_modes(**arguments).items()))
         values = np.array([mode.value for mode in series.values()])
         return ModeSeries(tuple(series), values, float(series[2, 2].t0.value), step)
+
+
+def _peak_time(series: ModeSeries, mass: float) -> float:
+    """Where pyseobnr puts t = 0: the peak of a spline through these samples' total amplitude."""
+    from pyseobnr.eob.utils.utils import estimate_time_max_amplitude
+
+    near = np.abs(series.times) < 40 * series.step + 100 * mass
+    amplitude = np.linalg.norm(series.values[:, near], axis=0)
+    times, step = series.times[near] / mass, series.step / mass
+    return mass * float(estimate_time_max_amplitude(times, amplitude, step))

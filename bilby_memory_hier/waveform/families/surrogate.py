@@ -22,6 +22,8 @@ from .lal_time_domain import LalTimeDomain
 _DATA_FILES = {"NRSur7dq4": "NRSur7dq4_v1.0.h5", "NRSur7dq2": "NRSur7dq2.h5"}
 # Half the length of the filter that samples the strain between the model's steps.
 _TAPS = 16
+# In total masses before the merger. A later start is not found precisely enough from the dynamics.
+_LATEST_START = 20
 
 
 class Surrogate(LalTimeDomain):
@@ -56,11 +58,10 @@ class Surrogate(LalTimeDomain):
         strain = series.seen(view)
         if wanted.start != run.start:
             strain = _from_time(strain, self._time_at(run.start, binary))
-        stride = round(wanted.step / series.step)
-        return (
-            Series(strain.values[:: round(run.step / series.step)], strain.start, run.step),
-            ModeSeries(series.modes, series.values[:, ::stride], series.start, wanted.step),
-        )
+            if _is_rough(strain) or strain.start > -_LATEST_START * binary.mass_seconds:
+                strain = self._modes(binary, *run).seen(view)
+        values = strain.values[:: round(run.step / strain.step)]
+        return Series(values, strain.start, run.step), series.thinned(wanted.step)
 
     def _time_at(self, frequency: float, binary: Binary) -> float:
         """When LAL starts the model from this frequency, for a fifth of the cost of a waveform.
@@ -97,3 +98,10 @@ def _from_time(strain: Series, start: float) -> Series:
     padded = np.pad(strain.values, (_TAPS - 1, _TAPS), mode="reflect", reflect_type="odd")
     values = np.correlate(padded[int(first) :], np.sinc(lags) * kaiser)
     return Series(values, start, strain.step)
+
+
+def _is_rough(strain: Series) -> bool:
+    """Whether too much is near the Nyquist frequency to interpolate, as past the training range."""
+    return bool(
+        np.linalg.norm(np.diff(strain.values, 12)) / 2**12 > 3e-4 * np.linalg.norm(strain.values)
+    )

@@ -20,7 +20,7 @@ def as_released(start, rate=2048):
 
 @pytest.mark.parametrize("start", [0.0, 15.0, 20.0])
 @pytest.mark.parametrize(
-    ("total_mass", "mass_ratio", "rate"), [(90, 0.4, 1024), (140, 1.5, 2048), (400, 1, 1024)]
+    ("total_mass", "mass_ratio", "rate"), [(90, 0.5, 1024), (140, 1.5, 2048), (300, 1, 1024)]
 )
 def test_one_call_gives_bilbys_waveform(
     surrogate, start, total_mass, mass_ratio, rate, monkeypatch
@@ -33,6 +33,16 @@ def test_one_call_gives_bilbys_waveform(
     assert len(calls) == 1
     assert (
         error(whitened(ours, 8), whitened(waveforms.frequency_domain_strain(parameters), 8)) < 5e-4
+    )
+
+
+@pytest.mark.parametrize("total_mass", [150, 460])
+def test_far_past_its_training_range_it_is_still_bilbys(surrogate, total_mass):
+    parameters = binary(total_mass, 1 / 3, a_1=0.99, a_2=0.99, tilt_1=1.89, tilt_2=2.74)
+    waveforms = as_released(20.0, 1024)
+    ours = MemoryWaveform(waveforms).signal(parameters).oscillatory
+    assert (
+        error(whitened(ours, 8), whitened(waveforms.frequency_domain_strain(parameters), 8)) < 1e-5
     )
 
 
