@@ -68,6 +68,20 @@ class Band:
     count: int
 
 
+class Selection:
+    """Some distinct ``bins``, in order, and the way from them to a grid's first ``grid_bins``."""
+
+    def __init__(self, bins: np.ndarray, grid_bins: np.ndarray, spacing: float) -> None:
+        self.bins, self.frequencies = bins, bins * spacing
+        self.grid_frequencies = grid_bins * spacing
+        self.nearest = np.minimum(bins.searchsorted(grid_bins), len(bins) - 1)
+        self._chosen = bins[self.nearest] == grid_bins
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """Values at these bins, laid out on the grid with zeros between."""
+        return values.take(self.nearest, axis=-1) * self._chosen
+
+
 @dataclass(frozen=True)
 class Grid:
     """Bands from the merger back; each length is a multiple of the one before."""
@@ -80,7 +94,7 @@ class Grid:
         mass, first = binary.mass_seconds, inspiral_start(binary, settings)
         top = _MERGER_BAND_MF / mass
         steps = max(round(math.log(top / first, 2.2)), 0) if separable else 0
-        starts = np.geomspace(first, top, steps + 1)[::-1]
+        starts = [first * (top / first) ** (n / max(steps, 1)) for n in range(steps, -1, -1)]
 
         def needed(start: float) -> float:
             lowest = _AUDIBLE * (start if separable else start / 2)
@@ -90,7 +104,8 @@ class Grid:
             return chirp + RINGDOWN_MASSES * mass
 
         # Lengths and steps are whole parts of the data's duration, or multiples of such a part.
-        unit = settings.duration / max(settings.duration // needed(starts[0]), 1)
+        parts = settings.duration / needed(starts[0])
+        unit = settings.duration / (math.floor(parts) if parts >= 4 else math.ceil(4 * parts))
         bands: list[Band] = []
         units, highest = 1, HIGHEST_MF / mass
         for start in starts:
@@ -117,33 +132,46 @@ class Grid:
         return {
             band: np.arange(math.ceil(max(band.start / 2, self.start) * band.length), band.count)
             * round(self.bands[-1].length / band.length)
-            for band in self.bands
+            for band in self.bands[::-1]
         }
 
     @cached_property
     def bins(self) -> np.ndarray:
-        """The multiples of the finest spacing that some band uses."""
-        return np.flatnonzero(np.bincount(np.concatenate([*self._bins_of.values()])))
+        """Each band's multiples of the finest spacing in turn, the merger's last. Some recur."""
+        return np.concatenate([*self._bins_of.values()])
 
     @cached_property
     def frequencies(self) -> np.ndarray:
         return self.bins * self.spacing
 
     @cached_property
-    def positions(self) -> dict[Band, np.ndarray]:
+    def positions(self) -> dict[Band, slice]:
         """Where each band's frequencies, which run up to its ``count``, are among the grid's."""
-        return {band: np.searchsorted(self.bins, bins) for band, bins in self._bins_of.items()}
+        positions, first = {}, 0
+        for band, bins in self._bins_of.items():
+            positions[band], first = slice(first, first + len(bins)), first + len(bins)
+        return positions
 
-    def used_by(self, order: int, binary: Binary) -> np.ndarray:
-        """The positions at which one harmonic of the orbit matters."""
-        used = np.zeros(len(self.bins), dtype=bool)
-        highest = (0.16 + 0.04 * order) / binary.mass_seconds  # well above its ringdown
-        for band, positions in self.positions.items():
-            used[positions[self.frequencies[positions] < highest]] = True
-            highest = order / 2 * OVERLAP * band.start
-        return np.flatnonzero(used & (self.frequencies >= self.start * order / 2))
+    def used_by(self, order: int, binary: Binary) -> Selection:
+        """The frequencies at which one harmonic of the orbit matters."""
+        lowest = self.start * order / 2 / self.spacing
+        top = (0.16 + 0.04 * order) / binary.mass_seconds / self.spacing  # well above its ringdown
+        # An earlier band's bins include the later band's, as far as it reaches.
+        reaches = [order / 2 * OVERLAP * band.start / self.spacing for band in self.bands[-2::-1]]
+        limits = np.clip([lowest, *reaches, top], lowest, top)
+        parts = [
+            bins[slice(*bins.searchsorted(limits[number : number + 2]))]
+            for number, bins in enumerate(self._bins_of.values())
+        ]
+        merger = self.positions[self.bands[0]]
+        count = merger.start + self.bins[merger].searchsorted(top)
+        return Selection(np.concatenate(parts), self.bins[:count], self.spacing)
 
     def pick(self, series: np.ndarray) -> np.ndarray:
         """The grid's frequencies out of a series at the finest spacing, from 0 Hz."""
-        inside = self.bins < series.shape[-1]
-        return np.where(inside, series.take(self.bins, axis=-1, mode="clip"), 0)
+        return picked(series, self.bins)
+
+
+def picked(series: np.ndarray, bins: np.ndarray) -> np.ndarray:
+    """These bins of a series that is zero past its end."""
+    return np.where(bins < series.shape[-1], series.take(bins, axis=-1, mode="clip"), 0)

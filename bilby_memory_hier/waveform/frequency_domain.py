@@ -26,7 +26,8 @@ _ORDINARY_MASS = 65.0
 class Harmonic:
     """What ``order`` times the orbital frequency adds to some consecutive modes.
 
-    ``values[i, 0]`` is added to mode ``first + i`` at f, and ``values[i, 1]`` at -f.
+    ``values[i, 0]`` is added to mode ``first + i`` at f, and ``values[i, 1]`` at -f. They may
+    stop short of the grid's last frequency.
     """
 
     order: int
@@ -40,10 +41,11 @@ class Harmonic:
 
 @dataclass(frozen=True)
 class Spectra:
-    """A model's modes at a grid's frequencies."""
+    """A model's modes at a grid's frequencies, and the observer if they show where that is."""
 
     modes: Modes
     harmonics: list[Harmonic]
+    view: View | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class ModeComparison:
     modes: Modes
     values: np.ndarray
     expected: np.ndarray
+    suggested: View | None = None
 
     def seen(self, view: View) -> np.ndarray:
         flat = view.weights(self.modes) @ self.values.reshape(len(self.modes), -1)
@@ -110,28 +113,27 @@ class FrequencyDomainFamily(Family):
     def checked_radiation(self, binary: Binary) -> Radiation:
         waveform = self.settings.polarizations(binary)
         grid = Grid.covering(binary, self.settings, self.separable)
-        spectra, view, difference = self._observe(binary, grid, waveform)
-        if difference > _TOLERANCE and (twin := self.exact_twin(grid)):
-            spectra, view, difference = twin._observe(
-                binary, grid, twin.settings.polarizations(binary)
-            )
-        self.require_same_frame(difference, binary, _TOLERANCE)
+        try:
+            spectra, view = self._observe(binary, grid, waveform)
+        except WaveformFailure:
+            if (twin := self.exact_twin(grid)) is None:
+                raise
+            spectra, view = twin._observe(binary, grid, twin.settings.polarizations(binary))
         stretches = [
             _stretch(spectra, grid, band, later, binary)
             for band, later in zip(grid.bands, (None, *grid.bands), strict=False)
         ]
         return Radiation(waveform, Emission(spectra.modes, view, stretches))
 
-    def _observe(
-        self, binary: Binary, grid: Grid, waveform: Polarizations
-    ) -> tuple[Spectra, View, float]:
+    def _observe(self, binary: Binary, grid: Grid, waveform: Polarizations) -> tuple[Spectra, View]:
         try:
             spectra = self.spectra(binary, grid)
             comparison = self._comparison(spectra, grid, waveform)
             view = self.view(binary, comparison)
         except RuntimeError as error:
             raise WaveformFailure(f"{self.settings.approximant}'s modes failed: {error}") from error
-        return spectra, view, comparison.difference(view)
+        self.require_same_frame(comparison.difference(view), binary, _TOLERANCE)
+        return spectra, view
 
     def _comparison(self, spectra: Spectra, grid: Grid, waveform: Polarizations) -> ModeComparison:
         lattice = grid.positions[grid.bands[0]]
@@ -147,14 +149,17 @@ class FrequencyDomainFamily(Family):
             & (frequencies < 0.7 * grid.stop)
         )
         usable = usable[:: len(usable) // _COMPARED + 1]
-        shared, index = lattice[usable], index[usable]
+        shared, index = lattice.start + usable, index[usable]
         expected = both_sides(waveform["plus"][index], waveform["cross"][index])
         if not expected.any():
             raise RuntimeError("there is no signal in the band")
         values = np.zeros((len(spectra.modes), *expected.shape), dtype=complex)
         for harmonic in spectra.harmonics:
-            values[harmonic.rows] += harmonic.values.take(shared, axis=-1)
-        return ModeComparison(spectra.modes, values * index, expected * index)
+            reached = shared[shared < harmonic.values.shape[-1]]
+            values[harmonic.rows, :, : len(reached)] += harmonic.values.take(reached, axis=-1)
+        if not np.isfinite(values.sum()):
+            raise RuntimeError("they are not finite")
+        return ModeComparison(spectra.modes, values * index, expected * index, spectra.view)
 
 
 def both_sides(plus: np.ndarray, cross: np.ndarray) -> np.ndarray:
@@ -188,11 +193,15 @@ def _stretch(
         filters = above(scales * [[band.start], [later.start]]) * (below * derivative)
 
     news = np.zeros((len(filters), len(spectra.modes), 2 * band.count), dtype=complex)
-    positive = news[..., band.count - len(positions) : band.count]
-    negative = news[..., band.count + len(positions) : band.count : -1]
-    for number, harmonic in enumerate(spectra.harmonics):
-        values, factor = harmonic.values.take(positions, axis=-1), filters[:, number, None]
-        positive[:, harmonic.rows] += values[:, 0] * factor
-        negative[:, harmonic.rows] += values[:, 1] * factor.conj()
+    positive = news[..., band.count - len(frequencies) : band.count]
+    negative = news[..., band.count + len(frequencies) : band.count : -1]
+    for part, factors in enumerate(filters):
+        for harmonic, factor in zip(spectra.harmonics, factors, strict=True):
+            values = harmonic.values[..., positions]
+            passed = np.flatnonzero(factor[: values.shape[-1]])
+            if len(passed):
+                span = slice(passed[0], passed[-1] + 1)
+                positive[part, harmonic.rows, span] += values[:, 0, span] * factor[span]
+                negative[part, harmonic.rows, span] += values[:, 1, span] * factor[span].conj()
     news = scipy.fft.ifft(news, overwrite_x=True)
     return Stretch(news[0], start, step, counted=news[1] if later else None)

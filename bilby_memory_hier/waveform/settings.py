@@ -133,6 +133,10 @@ class WaveformSettings:
             )
         return source.set_waveform_dictionary(options)
 
+    def without_gwsignal(self) -> "WaveformSettings":
+        """The same frequency-domain LAL model, called in a way that takes LAL's options."""
+        return replace(self, source=source.lal_binary_black_hole) if self.through_gwsignal else self
+
     def polarizations(self, binary: Binary) -> Polarizations:
         """bilby's own polarisations."""
         try:

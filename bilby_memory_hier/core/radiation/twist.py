@@ -1,10 +1,13 @@
 """Twisting a co-precessing harmonic into inertial modes, in the frequency domain.
 
 The harmonic (l, m') adds ``C(f) exp(-i m alpha) d^l_{m,-m'}(beta)`` to the mode (l, m) at f > 0,
-and ``(-1)^l conj(C) exp(-i m alpha) d^l_{m,m'}(beta)`` at -f.
+and ``(-1)^l conj(C) exp(-i m alpha) d^l_{m,m'}(beta)`` at -f. Its amplitude C includes the third
+angle: it is the co-precessing mode times ``exp(-i m' epsilon)``.
 """
 
-from typing import NamedTuple, TypeAlias
+import functools
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,20 +16,43 @@ from .harmonics import wigner_polynomial
 # For some m, one harmonic's share of the mode (l, m): a row at f, and a row at -f.
 Known: TypeAlias = dict[int, np.ndarray]
 
+# An angle that moves further than this between two frequencies, in radians, is not followed.
+_LARGEST_STEP = 1.0
 
-class OrbitalAxis(NamedTuple):
-    """The orbital axis at each frequency: ``sin(beta) exp(-i alpha)`` and ``cos(beta)``."""
 
-    across: np.ndarray
-    along: np.ndarray
+@dataclass(frozen=True)
+class OrbitalAxis:
+    """The orbital axis at each frequency: ``cos(beta / 2)``, ``sin(beta / 2)``, ``exp(-i alpha)``."""
 
-    def at(self, scale: float, frequencies: np.ndarray, valid: np.ndarray) -> "OrbitalAxis":
-        """The axis at ``scale`` times each frequency."""
-        if scale == 1:
-            return self
-        return OrbitalAxis(
-            *(np.interp(scale * frequencies, frequencies[valid], x[valid]) for x in self)
-        )
+    cosine: np.ndarray
+    sine: np.ndarray
+    turn: np.ndarray
+
+    @classmethod
+    def from_ratio(cls, cosine: np.ndarray, sine: np.ndarray, turn: np.ndarray) -> "OrbitalAxis":
+        """From any common multiple of the cosine and the sine. Two zeros mean along J."""
+        half = np.arctan2(sine, cosine)
+        return cls(np.cos(half), np.sin(half), turn)
+
+    def take(self, positions: np.ndarray) -> "OrbitalAxis":
+        return OrbitalAxis(self.cosine[positions], self.sine[positions], self.turn[positions])
+
+    @functools.cached_property
+    def _vector(self) -> tuple[np.ndarray, np.ndarray]:
+        """``sin(beta) exp(-i alpha)`` and ``cos(beta)``, which stay smooth where alpha jumps."""
+        return 2 * self.cosine * self.sine * self.turn, self.cosine**2 - self.sine**2
+
+    def at(self, wanted: np.ndarray, frequencies: np.ndarray) -> "OrbitalAxis":
+        """The axis at other frequencies than those that it has."""
+        across, along = (np.interp(wanted, frequencies, part) for part in self._vector)
+        half = np.arctan2(np.abs(across), along) / 2
+        return OrbitalAxis(np.cos(half), np.sin(half), _direction(across))
+
+    def monomials(self, ell: int) -> np.ndarray:
+        """What ``wigner_polynomial`` multiplies."""
+        monomials = _powers(self.sine, 2 * ell + 1)
+        monomials *= _powers(self.cosine, 2 * ell + 1)[::-1]
+        return monomials
 
 
 def measured_axis(known: Known, ell: int, order: int) -> OrbitalAxis:
@@ -37,33 +63,75 @@ def measured_axis(known: Known, ell: int, order: int) -> OrbitalAxis:
     else:
         cosine, sine = np.abs(edge) ** (1 / (2 * order))
     # With nothing at f in these modes, the axis is against J if there is signal at -f.
-    against = (edge[0] == 0) & (inner == 0) & (known[-order][1] != 0)
-    beta = np.where(against, np.pi, 2 * np.arctan2(sine, cosine))
-    along = np.cos(beta)
-    turn = _direction(inner * edge[0].conj() * (ell * along - order if ell > order else -1))
-    return OrbitalAxis(np.sin(beta) * turn, along)
+    sine[(edge[0] == 0) & (inner == 0) & (known[-order][1] != 0)] = 1
+    sense = (ell - order) * cosine**2 - (ell + order) * sine**2 if ell > order else -1
+    return OrbitalAxis.from_ratio(cosine, sine, _direction(inner * edge[0].conj() * np.sign(sense)))
 
 
-def twisted(known: Known, axis: OrbitalAxis, ell: int, order: int) -> np.ndarray:
+def guided_axis(edge: np.ndarray, ell: int, order: int, guide: OrbitalAxis) -> OrbitalAxis | None:
+    """Solve the mode m = -l alone, for a harmonic without an antisymmetric part.
+
+    The ratio of its two sides gives beta, and their product ``2 l alpha``. Alpha starts as the
+    guide's and is followed from there. None if it moves too fast for that, or if a side is zero.
+    """
+    sizes = np.abs(edge)
+    # For l = m' two zeros mean that there is no signal. For other harmonics, beta may be zero.
+    present = sizes.any(axis=0) | (ell > order)
+    if not sizes[:, present].all():
+        return None
+    product = _direction(edge[0]) * _direction(edge[1]) * (-1) ** ell
+    lag = unwrapped(np.angle(product * guide.turn ** (2 * ell))[present])
+    if lag is None:
+        return None
+    # A half turn of alpha does not show in the product, so the guide's may not be out of place.
+    jumps = np.abs(np.diff(guide.turn[present])) > _LARGEST_STEP
+    if np.any(np.abs(lag[1:][jumps]) > _LARGEST_STEP) or np.any(np.abs(lag[:1]) > _LARGEST_STEP):
+        return None
+    turn = guide.turn.copy()
+    turn[present] *= np.exp(-0.5j / ell * lag)
+    cosine, sine = sizes ** (1 / (2 * order))
+    return OrbitalAxis.from_ratio(cosine, sine, turn)
+
+
+def unwrapped(angles: np.ndarray) -> np.ndarray | None:
+    """The angles without their jumps of 2 pi. None if a step is too large to be sure of."""
+    steps = np.diff(angles, prepend=angles[:1])
+    wraps = 2 * np.pi * np.rint(steps / (2 * np.pi))
+    return None if np.any(np.abs(steps - wraps) > _LARGEST_STEP) else angles - np.cumsum(wraps)
+
+
+def amplitudes_of(known: Known, axis: OrbitalAxis, ell: int, order: int) -> np.ndarray:
+    """C, as one row. (2, 2) has a second for -f, since an antisymmetric part makes them differ.
+
+    It is found by least squares, which no zero of one d can upset.
+    """
+    rows = [m + ell for m in known]
+    tables = wigner_polynomial(ell, -order)[rows], (-1) ** ell * wigner_polynomial(ell, order)[rows]
+    wigner = np.stack(tables, axis=1) @ axis.monomials(ell)
+    overlap = np.zeros(wigner.shape[1:], dtype=complex)
+    for d, (m, mode) in zip(wigner, known.items(), strict=True):
+        overlap += mode * (d * axis.turn**-m)
+    overlap[1] = overlap[1].conj()
+    weight = np.sum(wigner**2, axis=0)
+    pooled = overlap.sum(axis=0, keepdims=True) / (weight.sum(axis=0) + 1e-300)
+    if (ell, order) != (2, 2):
+        return pooled
+    return np.divide(overlap, weight, out=pooled.repeat(2, axis=0), where=weight > 1e-80)
+
+
+def twisted(amplitudes: np.ndarray, axis: OrbitalAxis, ell: int, order: int) -> np.ndarray:
     """The harmonic's share of all 2l + 1 modes, with shape (m, side, frequency)."""
-    size = 2 * ell + 1
-    half = np.arctan2(np.abs(axis.across), axis.along) / 2
-    monomials = _powers(np.sin(half), size) * _powers(np.cos(half), size)[::-1]
-    turns = _powers(_direction(axis.across), ell + 1)
-    turns = np.concatenate([turns[:0:-1].conj(), turns])
-    tables = [wigner_polynomial(ell, -order), (-1) ** ell * wigner_polynomial(ell, order)]
-    wigner = np.stack(tables, axis=1) @ monomials
-
-    # Least squares for C, which no zero of one d can upset.
-    overlap = sum(wigner[m + ell] * turns[ell - m] * mode for m, mode in known.items())
-    weight = np.sum([wigner[m + ell] ** 2 for m in known], axis=0)
-    pooled = (np.asarray(overlap)[0] + np.conj(overlap)[1]) / weight.sum(axis=0)
-    amplitudes = np.array([pooled, pooled.conj()])
-    if (ell, order) == (2, 2):
-        # An antisymmetric part gives f and -f different amplitudes.
-        np.divide(overlap, weight, out=amplitudes, where=weight > 1e-80)
-    modes = turns[:, None] * amplitudes
-    modes *= wigner
+    modes = np.empty((2 * ell + 1, 2, len(axis.turn)), dtype=complex)
+    positive = modes[:, : len(amplitudes)]
+    positive[ell], back = amplitudes, axis.turn.conj()
+    for m in range(1, ell + 1):
+        np.multiply(positive[ell + m - 1], axis.turn, out=positive[ell + m])
+        np.multiply(positive[ell - m + 1], back, out=positive[ell - m])
+    positive *= (wigner_polynomial(ell, -order) @ axis.monomials(ell))[:, None]
+    # The mode (l, m) at -f is (-1)^(l + m + m') times the conjugate of (l, -m) at f.
+    np.conjugate(positive[::-1, -1], out=modes[:, 1])
+    odd = modes[(order + 1) % 2 :: 2, 1]
+    np.negative(odd, out=odd)
     return modes
 
 

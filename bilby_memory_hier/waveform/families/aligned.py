@@ -41,4 +41,4 @@ class Aligned(FrequencyDomainFamily):
         return View(binary.inclination, math.pi / 2 - phase)
 
     def exact_twin(self, grid: Grid) -> "Aligned":
-        return Aligned(self.settings.with_options(PhenomXHMThresholdMband=0))
+        return Aligned(self.settings.without_gwsignal().with_options(PhenomXHMThresholdMband=0))

@@ -1,25 +1,38 @@
 """The precessing IMRPhenomX models: XP, XPHM, XO4a and XPNR.
 
-LAL redoes the precession for each of the 21 J-frame modes. Two modes of a co-precessing harmonic
-fix all its others, so six calls are enough when the harmonics share their angles, and ten when
-they do not. Asking for one mode at a time also honours the run's ``mode_array``, which
+LAL redoes the precession for each of the 21 J-frame modes, and that is most of their cost. Two
+modes of the (2, 2) harmonic give its three angles. Where the other harmonics share these, LAL is
+asked only for their co-precessing modes. Where they do not, one J-frame mode of each is enough.
+Asking for one mode at a time also honours the run's ``mode_array``, which
 ``SimInspiralChooseFDModes`` would read as a list of J-frame modes.
 """
 
+import math
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import lal
 import lalsimulation
 import numpy as np
 
+from ...core.errors import InputError
 from ...core.radiation.harmonics import modes_up_to
-from ...core.radiation.twist import Known, measured_axis, twisted
-from ..bands import Grid
+from ...core.radiation.twist import (
+    Known,
+    OrbitalAxis,
+    amplitudes_of,
+    guided_axis,
+    measured_axis,
+    twisted,
+    unwrapped,
+)
+from ..bands import Grid, Selection, picked
 from ..binary import Binary
 from ..emission import View
 from ..frequency_domain import FrequencyDomainFamily, Harmonic, ModeComparison, Spectra
+from ..settings import WaveformSettings
+from .j_frame import view_from_tilt
 
 _HARMONICS = ((2, 2), (2, 1), (3, 3), (3, 2), (4, 4))
 # LAL's default for the higher modes until after the third observing run.
@@ -36,8 +49,26 @@ _OPTIONS_OF: dict[str, dict[str, Any]] = {
 }
 
 
+class _Quadrupole(NamedTuple):
+    """The (2, 2) harmonic at some frequencies: its axis, and its amplitudes at f and at -f."""
+
+    frequencies: np.ndarray
+    axis: OrbitalAxis
+    amplitudes: np.ndarray
+
+
 class PhenomX(FrequencyDomainFamily):
     approximants = tuple(_OPTIONS_OF)
+    # Whether other harmonics may lean on the angles of (2, 2).
+    _takes_shortcuts = True
+
+    def __init__(self, settings: WaveformSettings) -> None:
+        if not hasattr(lalsimulation, settings.approximant):
+            raise InputError(
+                f"{settings.approximant} is not in this lalsuite, whose lalsimulation is "
+                f'{lalsimulation.__version__}. It needs 7.26: pip install "lalsuite>=7.26,<8".'
+            )
+        super().__init__(settings)
 
     @classmethod
     def earlier_defaults(cls, approximant: str) -> dict[str, Any]:
@@ -72,10 +103,6 @@ class PhenomX(FrequencyDomainFamily):
         """Whether the angles come from integrating the spins (SpinTaylor)."""
         return self._option("PhenomXPrecVersion") > 300
 
-    @property
-    def _shares_angles(self) -> bool:
-        return not self._tuned
-
     def _needs_even_spacing(self, ell: int, order: int) -> bool:
         """For the tuned models' antisymmetric phase, and for SpinTaylor's third angle, LAL
         differentiates or integrates from one frequency to the next."""
@@ -90,9 +117,8 @@ class PhenomX(FrequencyDomainFamily):
         lowest = min(grid.start, self.settings.spin_frequency) * max(order, 2) / 2
         return lowest // grid.spacing * grid.spacing
 
-    @cached_property
-    def _dictionaries(self) -> dict[tuple[int, int], Any]:
-        options = {**self._options, "PhenomXHMThresholdMband": 0}
+    def _dictionaries(self, **changes: Any) -> dict[tuple[int, int], Any]:
+        options = {**self._options, "PhenomXHMThresholdMband": 0, **changes}
         return {
             mode: self.settings.lal_dictionary(
                 **{**options, "mode_array": [mode, *self._companions(*mode)]}
@@ -100,10 +126,25 @@ class PhenomX(FrequencyDomainFamily):
             for mode in _HARMONICS
         }
 
+    @cached_property
+    def _twisted(self) -> dict[tuple[int, int], Any]:
+        return self._dictionaries()
+
+    @cached_property
+    def _quick(self) -> dict[tuple[int, int], Any]:
+        """With angles that need no integration, and are the run's at the reference frequency."""
+        return self._dictionaries(PhenomXPrecVersion=102) if self._integrated else self._twisted
+
+    @cached_property
+    def _untwisted(self) -> dict[tuple[int, int], Any]:
+        angles = dict(PhenomXPrecVersion=102) if self._integrated else {}
+        return self._dictionaries(PhenomXPHMPrecModes=1, **angles)
+
     def exact_twin(self, grid: Grid) -> "PhenomX":
         """Multibanding, and the grid that LAL integrates its angles on, can each cost several %."""
+        exact = dict(PhenomXHMThresholdMband=0, PhenomXPHMThresholdMband=0)
         settings = replace(
-            self.settings.with_options(PhenomXHMThresholdMband=0, PhenomXPHMThresholdMband=0),
+            self.settings.without_gwsignal().with_options(**exact),
             duration=1 / grid.spacing,
             sampling_frequency=2 * grid.stop,
             maximum_frequency=grid.stop,
@@ -113,46 +154,137 @@ class PhenomX(FrequencyDomainFamily):
         return _ExactPhenomX(settings)
 
     def spectra(self, binary: Binary, grid: Grid) -> Spectra:
+        if binary.masses[0] == binary.masses[1]:
+            # At a tie, LAL exchanges the two spins for its polarisations but not for its modes.
+            binary = replace(binary, spins=binary.spins[3:] + binary.spins[:3])
         modes = modes_up_to(max(self._harmonics)[0])
-        quadrupole = self._modes(binary, grid, 2, 2, -2, -1)
-        if self._tuned and np.any(quadrupole[-2].any(axis=0) != quadrupole[-2].all(axis=0)):
-            # Exactly along or against J, these two modes see one side only. With an
-            # antisymmetric part, the other side does not follow from it.
-            quadrupole |= self._modes(binary, grid, 2, 2, 2)
-        shared_axis = measured_axis(quadrupole, 2, 2)
+        used = {order: grid.used_by(order, binary) for order in range(1, 5)}
+        quadrupole, view = self._quadrupole(binary, grid, used[2])
+        third = self._third_angle(binary, grid, quadrupole)
         harmonics = []
         for ell, order in self._harmonics:
+            chosen = used[order]
             if (ell, order) == (2, 2):
-                known, axis = quadrupole, shared_axis
-            elif self._shares_angles:
-                known = self._modes(binary, grid, ell, order, -order)
-                axis = shared_axis.at(
-                    2 / order, grid.frequencies, np.abs(quadrupole[-2]).sum(axis=0) > 0
-                )
+                amplitudes = chosen.spread(quadrupole.amplitudes)
+                axis = quadrupole.axis.take(chosen.nearest)
+            elif third is not None:
+                alike = chosen.grid_frequencies * (2 / order)
+                axis = quadrupole.axis.at(alike, quadrupole.frequencies)
+                own = self._sequence(binary, chosen.frequencies, self._untwisted, ell, order)
+                phase = np.exp(1j * order * np.interp(alike, quadrupole.frequencies, third))
+                amplitudes = chosen.spread(own[:1]) * (phase * axis.turn**order)
             else:
-                known = self._modes(binary, grid, ell, order, -ell, 1 - ell)
-                axis = measured_axis(known, ell, order)
-            values = twisted(known, axis, ell, order)
-            if order == 1 and binary.masses[0] == binary.masses[1]:
-                values = -values  # at a tie, LAL's modes and polarisations differ in this sign
+                amplitudes, axis = self._separate(binary, grid, chosen, quadrupole, ell, order)
+                amplitudes, axis = chosen.spread(amplitudes), axis.take(chosen.nearest)
+            values = twisted(amplitudes, axis, ell, order)
             harmonics.append(Harmonic(order, modes.index((ell, -ell)), values))
-        return Spectra(modes, harmonics)
+        return Spectra(modes, harmonics, view)
 
-    def _modes(self, binary: Binary, grid: Grid, ell: int, order: int, *ms: int) -> Known:
-        source = (*binary.masses, *binary.spins, binary.distance, binary.inclination, binary.phase)
-        common = (self.settings.spin_frequency, self._dictionaries[ell, order])
-        start, used = self._start(grid, order), grid.used_by(order, binary)
-        if self._needs_even_spacing(ell, order):
-            span = (grid.spacing, start, grid.frequencies[used[-1]])
-            call = lalsimulation.SimIMRPhenomXPHMOneMode
-            return {m: grid.pick(_sides(call(ell, m, *source, *span, *common))) for m in ms}
-        frequencies = lal.CreateREAL8Vector(len(used) + 1)
-        frequencies.data = np.append(start - grid.spacing / 2, grid.frequencies[used])
-        call = lalsimulation.SimIMRPhenomXPHMFrequencySequenceOneMode
-        known = {m: np.zeros((2, len(grid.frequencies)), dtype=complex) for m in ms}
-        for m, values in known.items():
-            values[:, used] = _sides(call(frequencies, ell, m, *source, *common))[:, 1:]
-        return known
+    def _quadrupole(
+        self, binary: Binary, grid: Grid, chosen: Selection
+    ) -> tuple[_Quadrupole, View | None]:
+        """The (2, 2) harmonic and, for a tuned model, the observer that its tilt implies."""
+        bins, reference = chosen.bins, self.settings.spin_frequency
+        if self._tuned:
+            first = max(
+                int(reference / grid.spacing) - 1, round(self._start(grid, 2) / grid.spacing) + 1
+            )
+            bins = np.append(bins, first + np.arange(4))
+        known = self._modes(binary, grid, bins, 2, 2, -2, -1)
+        if self._tuned and np.any(known[-2].any(axis=0) != known[-2].all(axis=0)):
+            # Exactly along or against J, these two modes see one side only. With an
+            # antisymmetric part, the other side does not follow from it.
+            known |= self._modes(binary, grid, bins, 2, 2, 2)
+        axis, count, view = measured_axis(known, 2, 2), len(chosen.bins), None
+        amplitudes = amplitudes_of(known, axis, 2, 2)[:, :count]
+        if self._tuned:
+            tilts = 2 * np.arctan2(axis.sine[count:], axis.cosine[count:])
+            cubic = np.polyfit(bins[count:] - reference / grid.spacing, tilts, 3)
+            view, axis = view_from_tilt(binary, cubic[-1]), axis.take(np.arange(count))
+        return _Quadrupole(chosen.frequencies, axis, amplitudes), view
+
+    def _third_angle(
+        self, binary: Binary, grid: Grid, quadrupole: _Quadrupole
+    ) -> np.ndarray | None:
+        """``alpha - epsilon`` at the quadrupole's frequencies. None if others cannot share it."""
+        if self._tuned or not self._takes_shortcuts or self._harmonics == [(2, 2)]:
+            return None
+        frequencies, axis, amplitudes = quadrupole
+        ratio = amplitudes[0] * axis.turn.conj() ** 2
+        own = self._sequence(binary, frequencies, self._untwisted, 2, 2)[0]
+        # Integrated angles may change the final spin, and with it the co-precessing modes.
+        if not np.all(np.abs(np.abs(ratio) - np.abs(own)) < 1e-6 * np.abs(own)):
+            return None
+        if (doubled := unwrapped(np.angle(ratio * own.conj()))) is None:
+            return None
+        # That leaves a half turn open, which an odd harmonic settles at one frequency.
+        at, dictionaries = self.settings.spin_frequency, self._quick
+        if not frequencies[0] <= at <= frequencies[-1]:
+            at, dictionaries = frequencies[0], self._twisted
+        pair = 1.5 * np.array([min(at, self.settings.spin_frequency), at, 1.01 * at])
+        known = {-3: self._sequence(binary, pair, dictionaries, 3, 3)[:, 1:2]}
+        there = axis.at(np.array([at]), frequencies)
+        found = amplitudes_of(known, there, 3, 3).item() * there.turn.item() ** -3
+        expected = self._sequence(binary, pair, self._untwisted, 3, 3)[0, 1]
+        expected *= np.exp(1.5j * np.interp(at, frequencies, doubled))
+        for half_turns in (0, 1):
+            if abs(found - (-1) ** half_turns * expected) < 0.3 * abs(expected):
+                return doubled / 2 + half_turns * math.pi
+        return None
+
+    def _separate(
+        self,
+        binary: Binary,
+        grid: Grid,
+        chosen: Selection,
+        quadrupole: _Quadrupole,
+        ell: int,
+        order: int,
+    ) -> tuple[np.ndarray, OrbitalAxis]:
+        """A harmonic's amplitude and axis, from its own J-frame modes."""
+        known, axis = self._modes(binary, grid, chosen.bins, ell, order, -ell), None
+        if self._takes_shortcuts:
+            guide = quadrupole.axis.at(chosen.frequencies * (2 / order), quadrupole.frequencies)
+            axis = guided_axis(known[-ell], ell, order, guide)
+        if axis is None:
+            known |= self._modes(binary, grid, chosen.bins, ell, order, 1 - ell)
+            axis = measured_axis(known, ell, order)
+        return amplitudes_of(known, axis, ell, order), axis
+
+    def _modes(
+        self, binary: Binary, grid: Grid, bins: np.ndarray, ell: int, order: int, *ms: int
+    ) -> Known:
+        """One harmonic's share of some J-frame modes, at these multiples of the grid's spacing."""
+        start = self._start(grid, order)
+        if not self._needs_even_spacing(ell, order):
+            frequencies = np.append(start - grid.spacing / 2, bins * grid.spacing)
+            return {
+                m: self._sequence(binary, frequencies, self._twisted, ell, order, m)[:, 1:]
+                for m in ms
+            }
+        # LAL may leave the last frequency of a series empty.
+        span = grid.spacing, start, (bins.max() + 1) * grid.spacing
+        given = *_source(binary), *span, self.settings.spin_frequency, self._twisted[ell, order]
+        call = lalsimulation.SimIMRPhenomXPHMOneMode
+        return {m: _finite(picked(_sides(call(ell, m, *given)), bins)) for m in ms}
+
+    def _sequence(
+        self,
+        binary: Binary,
+        frequencies: np.ndarray,
+        dictionaries: dict[tuple[int, int], Any],
+        ell: int,
+        order: int,
+        m: int | None = None,
+    ) -> np.ndarray:
+        """A mode at any frequencies. It is the harmonic's strongest, m = -m', unless given."""
+        vector = lal.CreateREAL8Vector(len(frequencies))
+        vector.data = frequencies
+        sides = lalsimulation.SimIMRPhenomXPHMFrequencySequenceOneMode(
+            vector, ell, -order if m is None else m, *_source(binary),
+            self.settings.spin_frequency, dictionaries[ell, order],
+        )  # fmt: skip
+        return _finite(_sides(sides))
 
     @cached_property
     def _frame_dictionaries(self) -> list[Any]:
@@ -163,6 +295,8 @@ class PhenomX(FrequencyDomainFamily):
         return [self.settings.lal_dictionary(**untuned, PhenomXPrecVersion=v) for v in versions]
 
     def view(self, binary: Binary, comparison: ModeComparison) -> View:
+        if comparison.suggested is not None:
+            return comparison.suggested
         views = []
         for dictionary in self._frame_dictionaries:
             frame = lalsimulation.SimIMRPhenomXPCalculateModelParametersFromSourceFrame(
@@ -170,17 +304,20 @@ class PhenomX(FrequencyDomainFamily):
                 *binary.spins, dictionary,
             )  # fmt: skip
             views.append(View(theta=frame[3], phi=0.0, zeta=frame[6]))
-            if self._tuned:
-                return comparison.best_view(views[0])  # LAL does not say where J moved to
-        if len(views) == 1:
-            return views[0]
-        return min(views, key=comparison.difference)
+        return views[0] if len(views) == 1 else min(views, key=comparison.difference)
 
 
 class _ExactPhenomX(PhenomX):
     """Every call to LAL sets the precession up just as the polarisations do."""
 
-    _shares_angles = False
+    _takes_shortcuts = False
+
+    def view(self, binary: Binary, comparison: ModeComparison) -> View:
+        """A tuned model's view is refined against the waveform, which has no multibanding here."""
+        view = super().view(binary, comparison)
+        if not self._tuned:
+            return view
+        return min(view, comparison.best_view(view), key=comparison.difference)
 
     def _needs_even_spacing(self, ell: int, order: int) -> bool:
         return True
@@ -192,6 +329,17 @@ class _ExactPhenomX(PhenomX):
 
     def _start(self, grid: Grid, order: int) -> float:
         return self.settings.minimum_frequency
+
+
+def _source(binary: Binary) -> tuple[float, ...]:
+    return *binary.masses, *binary.spins, binary.distance, binary.inclination, binary.phase
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    """IMRPhenomTPHM turns GSL's errors off for the whole process. They then show only as NaNs."""
+    if not np.isfinite(values.sum()):
+        raise RuntimeError("they are not finite")
+    return values
 
 
 def _sides(series: list) -> np.ndarray:

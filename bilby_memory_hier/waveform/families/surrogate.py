@@ -23,7 +23,7 @@ _DATA_FILES = {"NRSur7dq4": "NRSur7dq4_v1.0.h5", "NRSur7dq2": "NRSur7dq2.h5"}
 # Half the length of the filter that samples the strain between the model's steps.
 _TAPS = 16
 # In total masses before the merger. A later start is not found precisely enough from the dynamics.
-_LATEST_START = 20
+_LATEST_START = 100
 
 
 class Surrogate(LalTimeDomain):

@@ -20,7 +20,7 @@ def as_released(start, rate=2048):
 
 @pytest.mark.parametrize("start", [0.0, 15.0, 20.0])
 @pytest.mark.parametrize(
-    ("total_mass", "mass_ratio", "rate"), [(90, 0.5, 1024), (140, 1.5, 2048), (300, 1, 1024)]
+    ("total_mass", "mass_ratio", "rate"), [(90, 0.5, 1024), (140, 1.5, 2048), (180, 1, 1024)]
 )
 def test_one_call_gives_bilbys_waveform(
     surrogate, start, total_mass, mass_ratio, rate, monkeypatch
