@@ -150,9 +150,8 @@ def main():
                 for unit, miss in zip((100, 1), misses, strict=True)
             )
             rms = np.sqrt(np.mean(shift**2))
-            print(
-                f"| {masses[0]} to {masses[1]} | {snr} | {len(shift)} | {rms:.2g} | {optimal} | {matched} |"
-            )
+            label = f"{masses[0]} to {masses[1]}"
+            print(f"| {label} | {snr} | {len(shift)} | {rms:.2g} | {optimal} | {matched} |")
 
 
 if __name__ == "__main__":

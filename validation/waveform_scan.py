@@ -65,7 +65,7 @@ def draw(rng, model):
     """A binary, and whether it is one of the heavy, nearly face-on ones."""
     special = rng.random() < 0.2
     # Light binaries are slow, so they are drawn less often.
-    lightest = HEAVY if special else model.lightest if rng.random() < 0.15 else 50.0
+    lightest = HEAVY if special else model.lightest if rng.random() < 0.06 else 60.0
     total = np.exp(rng.uniform(np.log(max(lightest, model.lightest)), np.log(HEAVIEST)))
     # The lighter black hole has at least 3 solar masses.
     lowest = max(model.lowest_ratio, 3 / (total - 3))

@@ -19,6 +19,9 @@ from .settings import WaveformSettings
 # Frequencies times the total mass: above the (4, 4) ringdown, and where the merger's band starts.
 HIGHEST_MF = 0.3
 _MERGER_BAND_MF = 0.008
+# A ringdown counts up to this far above its frequency, plus what beats with it into the band.
+_RINGDOWN_TAIL_MF = 0.065
+_BEAT_HZ = 30.0
 
 RINGDOWN_MASSES = 200
 # An inspiral's length sets the size of the arrays. This allows 1 + 1 solar masses.
@@ -47,16 +50,37 @@ def inspiral_start(binary: Binary, settings: WaveformSettings) -> float:
             f"The binary with {binary} lasts {chirp:.0f} s from {start:.0f} Hz, over the limit of "
             f"{_LONGEST_MASSES:.0e} times its total mass. Its masses are too small."
         )
-    if abs(math.sin(binary.parameters["theta_jn"])) < _FACE_ON:
+    if is_face_on(binary):
         # Those beats are then most of the memory.
         return min(start, 0.9 * settings.lowest_resolved_frequency)
     return start
+
+
+def is_face_on(binary: Binary) -> bool:
+    return abs(math.sin(binary.parameters["theta_jn"])) < _FACE_ON
 
 
 def latest_abrupt_start(binary: Binary, settings: WaveformSettings) -> float:
     """As ``inspiral_start``, for modes that start at full strength and get a lead-in."""
     heavy = min(0.009 / binary.mass_seconds, 0.7 * settings.lowest_resolved_frequency)
     return max(1.3 * inspiral_start(binary, settings), heavy)
+
+
+def ringdown_ends(binary: Binary) -> dict[int, float]:
+    """For each harmonic of the orbit, a frequency by which its ringdown has died away."""
+    (heavy, *first), (light, *second) = sorted(
+        [(binary.masses[0], *binary.spins[:3]), (binary.masses[1], *binary.spins[3:])], reverse=True
+    )
+    given = heavy * light / (heavy + light) ** 2 * (1 - 1e-12), first[2], second[2]
+    in_plane = math.hypot(*first[:2]) + (light / heavy) ** 2 * math.hypot(*second[:2])
+    spin = min(abs(lalsimulation.SimIMRPhenomXPrecessingFinalSpin2017(*given, in_plane)), 0.99)
+    ringing = lalsimulation.SimIMRPhenomXfring22(spin)
+    ringing /= lalsimulation.SimIMRPhenomXFinalMass2017(*given)
+    tail = _RINGDOWN_TAIL_MF + _BEAT_HZ * binary.mass_seconds
+    return {
+        order: min(multiple * ringing + tail, 0.16 + 0.04 * order) / binary.mass_seconds
+        for order, multiple in enumerate([0.95, 1.2, 1.55, 2.1], 1)
+    }
 
 
 @dataclass(frozen=True)
@@ -152,13 +176,12 @@ class Grid:
             positions[band], first = slice(first, first + len(bins)), first + len(bins)
         return positions
 
-    def used_by(self, order: int, binary: Binary) -> Selection:
-        """The frequencies at which one harmonic of the orbit matters."""
-        lowest = self.start * order / 2 / self.spacing
-        top = (0.16 + 0.04 * order) / binary.mass_seconds / self.spacing  # well above its ringdown
+    def used_by(self, order: int, lowest: float, highest: float) -> Selection:
+        """The frequencies between two limits at which one harmonic of the orbit matters."""
+        lowest, top = lowest / self.spacing, highest / self.spacing
         # An earlier band's bins include the later band's, as far as it reaches.
         reaches = [order / 2 * OVERLAP * band.start / self.spacing for band in self.bands[-2::-1]]
-        limits = np.clip([lowest, *reaches, top], lowest, top)
+        limits = [lowest, *(min(max(reach, lowest), top) for reach in reaches), top]
         parts = [
             bins[slice(*bins.searchsorted(limits[number : number + 2]))]
             for number, bins in enumerate(self._bins_of.values())

@@ -11,6 +11,7 @@ import numpy as np
 from ..core.errors import InputError, WaveformFailure
 from .binary import Binary, probe_binary
 from .emission import Emission
+from .lal_versions import ModelChange
 from .settings import Polarizations, WaveformSettings
 
 
@@ -50,6 +51,11 @@ class Family(ABC):
 
     def __init__(self, settings: WaveformSettings) -> None:
         self.settings = settings
+
+    @property
+    def changes(self) -> tuple[ModelChange, ...]:
+        """The known changes between LAL's releases to this model, with the run's options."""
+        return ()
 
     @abstractmethod
     def radiation(self, binary: Binary) -> Radiation:
@@ -128,8 +134,14 @@ def measure_sign(family: Family) -> int | None:
     The flux cannot tell h from -h, so the memory formula holds in one polarisation basis only:
     that in which the inspiral has ``Re(h_44 conj(h_22)^2) > 0``. The other needs a factor of -1.
     """
+    emission = probe_emission(family, mode_array=None, pn_amplitude_order=0)
+    return _sign_of(emission, family.settings.approximant)
+
+
+def probe_emission(family: Family, **options: Any) -> Emission:
+    """The emission of an ordinary binary without spin, with these of the run's options changed."""
     settings = replace(
-        family.settings.with_options(mode_array=None, pn_amplitude_order=0),
+        family.settings.with_options(**options),
         minimum_frequency=20.0,
         reference_frequency=20.0,
         maximum_frequency=1024.0,
@@ -145,7 +157,7 @@ def measure_sign(family: Family) -> int | None:
             f"{settings.approximant} fails on an ordinary binary ({error}). Check its waveform "
             "arguments and, if it reads a data file, that LAL_DATA_PATH leads to the file."
         ) from error
-    return _sign_of(radiation.emission, settings.approximant)
+    return radiation.emission
 
 
 def _sign_of(emission: Emission, approximant: str) -> int | None:

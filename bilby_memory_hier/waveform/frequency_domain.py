@@ -21,6 +21,10 @@ _TOLERANCE = 0.02
 _COMPARED = 150  # frequencies, at most
 _ORDINARY_MASS = 65.0
 
+# glibc keeps freed memory only up to twice the largest block yet freed (see mallopt). Without one
+# large block, it maps a sample's arrays anew each time, which takes a sixth of the sample's time.
+np.empty(2**24, dtype=np.uint8)
+
 
 @dataclass(frozen=True)
 class Harmonic:

@@ -17,6 +17,9 @@ ALIGNED |= {"IMRPhenomT", "SEOBNRv5HM", "TEOBResumS"}
 needs_pyseobnr = pytest.mark.skipif(
     importlib.util.find_spec("pyseobnr") is None, reason="needs the eob extra"
 )
+needs_xpnr = pytest.mark.skipif(
+    not hasattr(lalsimulation, "IMRPhenomXPNR"), reason="needs lalsuite 7.26"
+)
 HAS_SURROGATE = any(
     Path(folder, "NRSur7dq4_v1.0.h5").exists()
     for folder in os.environ.get("LAL_DATA_PATH", "").split(os.pathsep)

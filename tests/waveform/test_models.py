@@ -12,6 +12,7 @@ from bilby_memory_hier.waveform import bands, time_domain
 from bilby_memory_hier.waveform.binary import Binary
 from bilby_memory_hier.waveform.emission import View
 from bilby_memory_hier.waveform.families import family_of
+from bilby_memory_hier.waveform.families.phenom_x import PhenomX
 from bilby_memory_hier.waveform.memory import MemoryWaveform
 from bilby_memory_hier.waveform.settings import WaveformSettings
 from tests.waveform import builders
@@ -25,8 +26,9 @@ needs_surrogate = pytest.mark.skipif(
 MODELS = [
     *(
         pytest.param(f"IMRPhenom{name}", {}, id=name)
-        for name in ["XPHM", "XHM", "XO4a", "XPNR", "TPHM", "THM", "HM"]
+        for name in ["XPHM", "XHM", "XO4a", "TPHM", "THM", "HM"]
     ),
+    pytest.param("IMRPhenomXPNR", {}, id="XPNR", marks=builders.needs_xpnr),
     *(pytest.param(name, {}, id=name) for name in QUADRUPOLE_ONLY),
     pytest.param("IMRPhenomXPHM", builders.SPIN_TAYLOR, id="XPHM-SpinTaylor"),
     pytest.param("SEOBNRv4PHM", {}, id="v4PHM"),
@@ -132,6 +134,8 @@ def test_converged_to_one_percent(name, arguments, total_mass, monkeypatch):
     monkeypatch.setattr(time_domain, "latest_abrupt_start", bands.inspiral_start)
     monkeypatch.setattr(bands, "_MERGER_BAND_MF", 0.005)
     monkeypatch.setattr(bands, "_AUDIBLE", 1.0)
+    monkeypatch.setattr(bands, "_RINGDOWN_TAIL_MF", 0.2)
+    monkeypatch.setattr(PhenomX, "_takes_shortcuts", False)
     expected = memory_polarizations(parameters, waveforms)
     assert 0 < error(whitened(found, duration), whitened(expected, duration)) < 0.01
 

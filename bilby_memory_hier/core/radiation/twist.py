@@ -22,7 +22,7 @@ _LARGEST_STEP = 1.0
 
 @dataclass(frozen=True)
 class OrbitalAxis:
-    """The orbital axis at each frequency: ``cos(beta / 2)``, ``sin(beta / 2)``, ``exp(-i alpha)``."""
+    """The axis at each frequency: ``cos(beta / 2)``, ``sin(beta / 2)``, ``exp(-i alpha)``."""
 
     cosine: np.ndarray
     sine: np.ndarray
@@ -68,27 +68,32 @@ def measured_axis(known: Known, ell: int, order: int) -> OrbitalAxis:
     return OrbitalAxis.from_ratio(cosine, sine, _direction(inner * edge[0].conj() * np.sign(sense)))
 
 
-def guided_axis(edge: np.ndarray, ell: int, order: int, guide: OrbitalAxis) -> OrbitalAxis | None:
+def guided_axis(
+    edge: np.ndarray, ell: int, order: int, guide: OrbitalAxis, shared: int
+) -> OrbitalAxis | None:
     """Solve the mode m = -l alone, for a harmonic without an antisymmetric part.
 
-    The ratio of its two sides gives beta, and their product ``2 l alpha``. Alpha starts as the
-    guide's and is followed from there. None if it moves too fast for that, or if a side is zero.
+    The ratio of its two sides gives beta, and their product ``2 l alpha``. Alpha is the value
+    nearest the guide's at the first ``shared`` frequencies, and is followed from there. None if
+    it moves too fast for that, or if a side is zero.
     """
     sizes = np.abs(edge)
     # For l = m' two zeros mean that there is no signal. For other harmonics, beta may be zero.
-    present = sizes.any(axis=0) | (ell > order)
-    if not sizes[:, present].all():
+    count = len(np.trim_zeros(sizes[0] + sizes[1], "b")) if ell == order else sizes.shape[1]
+    if not sizes[:, :count].all():
         return None
     product = _direction(edge[0]) * _direction(edge[1]) * (-1) ** ell
-    lag = unwrapped(np.angle(product * guide.turn ** (2 * ell))[present])
-    if lag is None:
+    lag = np.angle(product * guide.turn ** (2 * ell))
+    later = slice(shared, count)
+    followed = unwrapped(lag[later])
+    if followed is None or np.sum(np.abs(lag[: shared + 1]) > 2 * _LARGEST_STEP) > shared / 100:
         return None
     # A half turn of alpha does not show in the product, so the guide's may not be out of place.
-    jumps = np.abs(np.diff(guide.turn[present])) > _LARGEST_STEP
-    if np.any(np.abs(lag[1:][jumps]) > _LARGEST_STEP) or np.any(np.abs(lag[:1]) > _LARGEST_STEP):
+    jumps = np.abs(np.diff(guide.turn[later])) > _LARGEST_STEP
+    if np.any(np.abs(np.append(followed[:1], followed[1:][jumps])) > _LARGEST_STEP):
         return None
-    turn = guide.turn.copy()
-    turn[present] *= np.exp(-0.5j / ell * lag)
+    lag[later] = followed
+    turn = guide.turn * np.exp(-0.5j / ell * lag)
     cosine, sine = sizes ** (1 / (2 * order))
     return OrbitalAxis.from_ratio(cosine, sine, turn)
 

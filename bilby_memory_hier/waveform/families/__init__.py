@@ -3,6 +3,8 @@
 from importlib.metadata import entry_points
 
 from ..family import Family
+from ..lal_versions import ModelChange
+from ..settings import WaveformSettings
 from .aligned import Aligned
 from .lal_time_domain import LalTimeDomain
 from .phenom_x import PhenomX
@@ -43,6 +45,26 @@ def family_of(approximant: str) -> type[Family]:
             plugins[approximant].load() if plugins else projection_family(approximant)
         )
     return _FAMILY_OF[approximant]
+
+
+def model_change(settings: WaveformSettings, recorded: str | None) -> ModelChange | None:
+    """The known change to a run's model between its version of LAL and the installed one.
+
+    Parameters
+    ----------
+    settings : WaveformSettings
+        The run's model and its arguments.
+    recorded : str or None
+        The version of lalsimulation that the run recorded, such as ``"6.1.0"``.
+
+    Returns
+    -------
+    ModelChange or None
+        The largest change between the two. None if there is none, or the version is unknown.
+    """
+    changes = family_of(settings.approximant)(settings).changes
+    crossed = [change for change in changes if change.separates(recorded or "")]
+    return max(crossed, key=lambda change: change.rms, default=None)
 
 
 for _family in (PhenomX, Aligned, LalTimeDomain, SeobnrV5, Surrogate):

@@ -27,14 +27,19 @@ from ...core.radiation.twist import (
     twisted,
     unwrapped,
 )
-from ..bands import Grid, Selection, picked
+from ..bands import Grid, Selection, is_face_on, picked, ringdown_ends
 from ..binary import Binary
-from ..emission import View
+from ..emission import View, rise
 from ..frequency_domain import FrequencyDomainFamily, Harmonic, ModeComparison, Spectra
+from ..lal_versions import ModelChange, installed_version
 from ..settings import WaveformSettings
 from .j_frame import view_from_tilt
 
 _HARMONICS = ((2, 2), (2, 1), (3, 3), (3, 2), (4, 4))
+_SHARED_ANGLES_MF = 0.24
+_LONGEST_DELAY = 1.3
+# Below this (2, 2) frequency times the mass, a tuned model's harmonics share their angles too.
+_INSPIRAL_MF = 0.012
 # LAL's default for the higher modes until after the third observing run.
 FIRST_RELEASE = dict(PhenomXHMReleaseVersion=122019)
 _TUNED = dict(
@@ -47,6 +52,28 @@ _OPTIONS_OF: dict[str, dict[str, Any]] = {
     "IMRPhenomXO4a": _TUNED | FIRST_RELEASE,
     "IMRPhenomXPNR": dict(_TUNED | FIRST_RELEASE, PhenomXPrecVersion=330, PhenomXPFinalSpinMod=7),
 }
+
+
+_SPIN_TAYLOR_CHANGE = ModelChange(
+    model="IMRPhenomXPHM-SpinTaylor",
+    changed_in="6.2.0",
+    lalsuite_before="lalsuite==7.25.1",
+    lalsuite_after="lalsuite>=7.26,<8",
+    rms=0.065,
+    rms_by_mass=((80, 0.009), (140, 0.029), (250, 0.096), (400, 0.081)),
+    optimal_miss=0.0022,
+    matched_miss=0.28,
+)
+_XO4A_CHANGE = ModelChange(
+    model="IMRPhenomXO4a",
+    changed_in="6.1.0",
+    lalsuite_before="lalsuite==7.24",
+    lalsuite_after="lalsuite>=7.25.1,<8",
+    rms=1.3,
+    rms_by_mass=((80, 0.45), (140, 0.76), (250, 1.4), (400, 2.1)),
+    optimal_miss=0.46,
+    matched_miss=6.2,
+)
 
 
 class _Quadrupole(NamedTuple):
@@ -73,6 +100,12 @@ class PhenomX(FrequencyDomainFamily):
     @classmethod
     def earlier_defaults(cls, approximant: str) -> dict[str, Any]:
         return FIRST_RELEASE if approximant in ("IMRPhenomXPHM", "IMRPhenomXO4a") else {}
+
+    @property
+    def changes(self) -> tuple[ModelChange, ...]:
+        if self.settings.approximant == "IMRPhenomXO4a":
+            return (_XO4A_CHANGE,)
+        return (_SPIN_TAYLOR_CHANGE,) if self._integrated and not self._tuned else ()
 
     @cached_property
     def _options(self) -> dict[str, Any]:
@@ -106,7 +139,10 @@ class PhenomX(FrequencyDomainFamily):
     def _needs_even_spacing(self, ell: int, order: int) -> bool:
         """For the tuned models' antisymmetric phase, and for SpinTaylor's third angle, LAL
         differentiates or integrates from one frequency to the next."""
-        return (ell, order) == (2, 2) if self._tuned else self._integrated
+        if not self._tuned:
+            return self._integrated
+        # Before lalsuite 7.25, tuned angles at uneven frequencies crash the process.
+        return (ell, order) == (2, 2) or installed_version() < (6, 1)
 
     def _companions(self, ell: int, order: int) -> list[tuple[int, int]]:
         """Harmonics of another l add nothing to a mode, but LAL sizes its integration by them."""
@@ -158,15 +194,19 @@ class PhenomX(FrequencyDomainFamily):
             # At a tie, LAL exchanges the two spins for its polarisations but not for its modes.
             binary = replace(binary, spins=binary.spins[3:] + binary.spins[:3])
         modes = modes_up_to(max(self._harmonics)[0])
-        used = {order: grid.used_by(order, binary) for order in range(1, 5)}
-        quadrupole, view = self._quadrupole(binary, grid, used[2])
+        ends, delay = ringdown_ends(binary), self._delay(binary, grid)
+        used = {m: grid.used_by(m, delay * grid.start * m / 2, end) for m, end in ends.items()}
+        # Shared angles are needed at twice the frequencies of (2, 1).
+        reach = ends[2] if self._tuned else _SHARED_ANGLES_MF / binary.mass_seconds
+        widest = grid.used_by(2, grid.start, reach)
+        quadrupole, view = self._quadrupole(binary, grid, widest)
         third = self._third_angle(binary, grid, quadrupole)
         harmonics = []
         for ell, order in self._harmonics:
             chosen = used[order]
             if (ell, order) == (2, 2):
-                amplitudes = chosen.spread(quadrupole.amplitudes)
-                axis = quadrupole.axis.take(chosen.nearest)
+                amplitudes = widest.spread(quadrupole.amplitudes)
+                axis = quadrupole.axis.take(widest.nearest)
             elif third is not None:
                 alike = chosen.grid_frequencies * (2 / order)
                 axis = quadrupole.axis.at(alike, quadrupole.frequencies)
@@ -175,10 +215,23 @@ class PhenomX(FrequencyDomainFamily):
                 amplitudes = chosen.spread(own[:1]) * (phase * axis.turn**order)
             else:
                 amplitudes, axis = self._separate(binary, grid, chosen, quadrupole, ell, order)
+                if delay > 1:
+                    amplitudes *= rise(5 * (chosen.frequencies / chosen.frequencies[0] - 1))
                 amplitudes, axis = chosen.spread(amplitudes), axis.take(chosen.nearest)
             values = twisted(amplitudes, axis, ell, order)
             harmonics.append(Harmonic(order, modes.index((ell, -ell)), values))
         return Spectra(modes, harmonics, view)
+
+    def _delay(self, binary: Binary, grid: Grid) -> float:
+        """How many times higher than (2, 2) the weaker harmonics start.
+
+        For each call, a tuned model tabulates its angles at a spacing that goes as the square of
+        the start. Below both the band and the reference frequency, weak harmonics hardly count.
+        """
+        if not (self._tuned and self._takes_shortcuts) or is_face_on(binary):
+            return 1.0
+        latest = min(self.settings.spin_frequency, self.settings.lowest_resolved_frequency)
+        return min(max(latest / grid.start, 1.0), _LONGEST_DELAY)
 
     def _quadrupole(
         self, binary: Binary, grid: Grid, chosen: Selection
@@ -244,8 +297,10 @@ class PhenomX(FrequencyDomainFamily):
         """A harmonic's amplitude and axis, from its own J-frame modes."""
         known, axis = self._modes(binary, grid, chosen.bins, ell, order, -ell), None
         if self._takes_shortcuts:
-            guide = quadrupole.axis.at(chosen.frequencies * (2 / order), quadrupole.frequencies)
-            axis = guided_axis(known[-ell], ell, order, guide)
+            alike = chosen.frequencies * (2 / order)
+            guide = quadrupole.axis.at(alike, quadrupole.frequencies)
+            shared = int(alike.searchsorted(_INSPIRAL_MF / binary.mass_seconds))
+            axis = guided_axis(known[-ell], ell, order, guide, shared)
         if axis is None:
             known |= self._modes(binary, grid, chosen.bins, ell, order, 1 - ell)
             axis = measured_axis(known, ell, order)
@@ -257,6 +312,10 @@ class PhenomX(FrequencyDomainFamily):
         """One harmonic's share of some J-frame modes, at these multiples of the grid's spacing."""
         start = self._start(grid, order)
         if not self._needs_even_spacing(ell, order):
+            if self._tuned:
+                start = min(
+                    bins[0] * grid.spacing, self.settings.spin_frequency * max(order, 2) / 2
+                )
             frequencies = np.append(start - grid.spacing / 2, bins * grid.spacing)
             return {
                 m: self._sequence(binary, frequencies, self._twisted, ell, order, m)[:, 1:]

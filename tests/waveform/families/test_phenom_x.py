@@ -16,7 +16,7 @@ VARIANTS = [
     ("IMRPhenomXPHM", {}),
     ("IMRPhenomXPHM", SPIN_TAYLOR),
     ("IMRPhenomXO4a", {}),
-    ("IMRPhenomXPNR", {}),
+    pytest.param("IMRPhenomXPNR", {}, marks=builders.needs_xpnr),
 ]
 every_variant = pytest.mark.parametrize(("name", "arguments"), VARIANTS)
 
@@ -29,7 +29,7 @@ def test_modes_are_lals(name, arguments):
     spectra = family.spectra(source, grid)
     ours = np.zeros((len(spectra.modes), 2, len(grid.bins)), dtype=complex)
     for harmonic in spectra.harmonics:
-        ours[harmonic.rows] += harmonic.values
+        ours[harmonic.rows, :, : harmonic.values.shape[-1]] += harmonic.values
     head = lalsimulation.SimInspiralChooseFDModes(
         *source.masses, *source.spins, grid.spacing, 20, grid.stop, 20, source.phase,
         source.distance, source.inclination, family.settings.lal_dictionary(), family.code,
@@ -37,8 +37,10 @@ def test_modes_are_lals(name, arguments):
     series = np.array([mode.data.data for mode in linked_modes(head).values()])
     zero = series.shape[1] // 2
     theirs = grid.pick(np.stack([series[:, zero:], series[:, zero::-1]], axis=1))
-    chosen = grid.positions[grid.bands[0]]
-    chosen = chosen[(grid.frequencies[chosen] > 25) & (grid.frequencies[chosen] < 400)]
+    chosen = np.arange(len(grid.bins))[grid.positions[grid.bands[0]]]
+    # A tuned model's weaker harmonics are switched on later.
+    lowest = 25 if name == "IMRPhenomXPHM" else 33
+    chosen = chosen[(grid.frequencies[chosen] > lowest) & (grid.frequencies[chosen] < 400)]
     for rows in (slice(0, 5), slice(5, 12), slice(12, 21)):
         assert error(ours[rows][..., chosen], theirs[rows][..., chosen]) < 0.005
 
