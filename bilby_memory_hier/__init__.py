@@ -21,6 +21,7 @@ _MODULE_OF = {
     "load_injections": "population.injections.load",
     "load_posteriors": "population.catalog",
     "memory_polarizations": "waveform.memory",
+    "memory_time_series": "waveform.memory",
     "rebuild_likelihood": "event.rebuilt",
     "register_family": "waveform.families",
     "ringdown_polarizations": "waveform.memory",

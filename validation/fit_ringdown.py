@@ -63,7 +63,7 @@ def from_surrogate(mass_ratio, spins):
 def from_plunge():
     tiny = 1e-6
     times, h_20, h_22 = plunge()
-    return Example.of(ringdown.Remnant(tiny, 1.0, 0.0), times, tiny * h_20, h_22)
+    return Example.of(ringdown.Remnant(tiny, 1.0, 0.0, 0.0), times, tiny * h_20, h_22)
 
 
 def fit(binaries):
@@ -82,7 +82,7 @@ def fit(binaries):
         shapes = np.linalg.lstsq(design, modes)[0]
         return shapes, modes, modes - design @ shapes
 
-    delay = least_squares(lambda delay: solve(delay)[2].ravel(), [10.0, 0.0]).x
+    delay = least_squares(lambda delay: solve(delay)[2].ravel(), [10.0, 0.0, 0.0]).x
     shapes, modes, misses = solve(delay)
     errors = np.linalg.norm(misses, axis=1) / np.linalg.norm(modes, axis=1)
     contents = {

@@ -102,6 +102,11 @@ class Signal:
         return self.settings.frequencies
 
 
+def mode_power(rows: np.ndarray) -> np.ndarray:
+    """The sum of ``|row|^2`` at each time."""
+    return (rows * rows.conj()).real.sum(axis=0)
+
+
 def transform(
     parts: list[Series], settings: WaveformSettings, integrate: bool = False
 ) -> Polarizations:

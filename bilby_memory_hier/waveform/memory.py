@@ -10,8 +10,10 @@ import numpy as np
 from bilby.gw.waveform_generator import WaveformGenerator
 
 from ..core.columns import PAPER
+from ..core.errors import InputError
 from ..core.radiation.harmonics import Modes
 from ..files.results.record import WaveformRecord
+from .accumulated import memory_at
 from .binary import Binary, probe_binary
 from .emission import Series, Signal, transform, with_lead_in
 from .families import family_of
@@ -177,7 +179,8 @@ def memory_polarizations(
         The run's waveform model and frequencies.
     template : str, Template or callable
         ``"paper"`` and ``"completed"`` both give general relativity's memory: they differ only in
-        the term of ``ringdown_polarizations``, which does not scale with A.
+        the term of ``ringdown_polarizations``, which does not scale with A. ``"step"`` and
+        ``"averaged"`` give the paper's other proxies.
 
     Returns
     -------
@@ -211,3 +214,44 @@ def ringdown_polarizations(
     signal = MemoryWaveform(waveform_generator).signal(parameters)
     zeros = {name: np.zeros_like(wave) for name, wave in signal.memory.items()}
     return missing_ringdown(signal) or zeros
+
+
+def memory_time_series(
+    parameters: Mapping[str, float],
+    waveform_generator: WaveformGenerator,
+    merger_time: float | None = None,
+) -> Polarizations:
+    """General relativity's memory in the time domain, on the generator's ``time_array``.
+
+    It is a true step, neither filtered nor wrapped around: ``h_mem(t) = Int^t dh_mem/dt``, with
+    zero in the infinite past. So it ends at the final memory, and its first value is the little,
+    typically a tenth of that, which the inspiral has built up by then.
+
+    Parameters
+    ----------
+    parameters : mapping
+        One sample, in any form that the generator takes.
+    waveform_generator : bilby.gw.WaveformGenerator
+        The run's waveform model and times.
+    merger_time : float, optional
+        Where the waveform's t = 0 falls, which bilby's ``time_domain_strain`` puts at the first
+        sample. By default it is the sample's ``geocent_time`` or, if that is absent, the middle.
+
+    Returns
+    -------
+    dict
+        ``{"plus", "cross"}``, real, for A = 1.
+    """
+    times = waveform_generator.time_array
+    if merger_time is None:
+        merger_time = float(np.real(parameters.get("geocent_time", times[len(times) // 2])))
+    if not times[0] <= merger_time <= times[-1]:
+        raise InputError(
+            f"The merger, at {merger_time:.3f} s, is outside the generator's times, {times[0]:.3f} "
+            f"to {times[-1]:.3f} s. Set the generator's start_time, or pass merger_time."
+        )
+    # GPS times are rounded to a quarter of a microsecond, so the offsets are made afresh.
+    offsets = np.arange(len(times)) / waveform_generator.sampling_frequency
+    signal = MemoryWaveform(waveform_generator).signal(parameters)
+    strain = memory_at(signal, offsets + (times[0] - merger_time))
+    return {"plus": strain.real, "cross": -strain.imag}

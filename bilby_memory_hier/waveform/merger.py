@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.radiation.harmonics import Modes
-from .emission import Emission
+from .emission import Emission, mode_power
 
 
 class Merger(NamedTuple):
@@ -28,7 +28,7 @@ def find_merger(emission: Emission) -> Merger:
     rows, momentum_products = _momentum_products(emission.modes)
     stretch = emission.stretches[0]
     news = stretch.news[rows]
-    flux = _power(news)
+    flux = mode_power(news)
     if not flux.any():
         raise InputError(
             "The waveform has no l = 2 modes, so its merger cannot be placed. Add [2, 2] to its "
@@ -39,15 +39,11 @@ def find_merger(emission: Emission) -> Merger:
     axis = np.linalg.eigh((momentum_products @ correlations.T.ravel()).real)[1][:, -1]
     # m^2 (m^2 - 1) keeps m = 2 and -2 about that axis, which every model has.
     m_squared = (axis @ (axis @ momentum_products)).reshape(len(rows), len(rows))
-    flux = _power((m_squared @ m_squared - m_squared) @ news)
+    flux = mode_power((m_squared @ m_squared - m_squared) @ news)
     flux /= flux.max()
     weights = flux * _cubed(flux)
     centre = weights @ np.arange(len(weights)) / weights.sum()
     return Merger(stretch.start + stretch.step * float(centre), axis)
-
-
-def _power(rows: np.ndarray) -> np.ndarray:
-    return (rows * rows.conj()).real.sum(axis=0)
 
 
 def _cubed(values: np.ndarray) -> np.ndarray:

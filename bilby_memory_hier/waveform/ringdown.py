@@ -42,16 +42,19 @@ class Remnant(NamedTuple):
     symmetric_mass_ratio: float
     mass: float
     spin: float
+    # m_1 chi_1 - m_2 chi_2, over the total mass, with the heavier hole first.
+    spin_difference: float
 
     @classmethod
     def of(cls, masses: tuple[float, float], aligned_spins: tuple[float, ...]) -> "Remnant":
         """IMRPhenomX's fits. Spins in the orbit's plane hardly change the plunge, or this mode."""
         ratio = min(masses[0] * masses[1] / sum(masses) ** 2, 0.25)
-        given = ratio, *(aligned_spins if masses[0] >= masses[1] else aligned_spins[::-1])
+        spins = aligned_spins if masses[0] >= masses[1] else aligned_spins[::-1]
         return cls(
             ratio,
-            lalsimulation.SimIMRPhenomXFinalMass2017(*given),
-            lalsimulation.SimIMRPhenomXFinalSpin2017(*given),
+            lalsimulation.SimIMRPhenomXFinalMass2017(ratio, *spins),
+            lalsimulation.SimIMRPhenomXFinalSpin2017(ratio, *spins),
+            (max(masses) * spins[0] - min(masses) * spins[1]) / sum(masses),
         )
 
     def shape_weights(self) -> np.ndarray:
@@ -60,8 +63,12 @@ class Remnant(NamedTuple):
         return size * self._fitted_spin ** np.arange(3)
 
     def delay_weights(self) -> np.ndarray:
-        """What multiplies each coefficient of the delay. A light companion plunges for longer."""
-        return (1 - 4 * self.symmetric_mass_ratio) * self._fitted_spin ** np.arange(2)
+        """What multiplies each coefficient of the delay, which grows with the binary's asymmetry.
+
+        The spins' terms fade out towards a test mass, where they have not been fitted.
+        """
+        balance, spin = 4 * self.symmetric_mass_ratio, self.spin_difference
+        return np.array([1 - balance, balance * spin * math.sqrt(1 - balance), balance * spin**2])
 
     @property
     def _fitted_spin(self) -> float:

@@ -1,16 +1,25 @@
 """Templates: the shapes whose amplitude A is measured. Each gets three columns of its own."""
 
+import functools
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ..core.columns import PAPER, named_templates, template_name
 from ..core.errors import InputError
+from .accumulated import final_memory
 from .emission import Signal
+from .merger import find_merger
 from .ringdown import axisymmetric_ringdown
 from .settings import Polarizations
 
 Shape: TypeAlias = Callable[[Signal], Polarizations]
+
+# The window of the template ``averaged``: about one wave period at the last stable orbit.
+AVERAGED_MASSES = 50
 
 
 @dataclass(frozen=True)
@@ -60,23 +69,51 @@ def missing_ringdown(signal: Signal) -> Polarizations | None:
     return axisymmetric_ringdown(signal.emission, signal.binary, signal.settings, signal.sign)
 
 
+def step(signal: Signal) -> Polarizations:
+    """The whole final memory, all at once at the peak of the luminosity."""
+    band, final = signal.settings.band, final_memory(signal)
+    turn = 2j * np.pi * signal.frequencies[band]
+    unit_step = np.zeros(len(signal.frequencies), dtype=complex)
+    unit_step[band] = np.exp(-turn * find_merger(signal.emission).time) / turn
+    return {"plus": final.real * unit_step, "cross": -final.imag * unit_step}
+
+
+def averaged(signal: Signal, masses: float = AVERAGED_MASSES) -> Polarizations:
+    """The memory of the flux's running mean over this many total masses, after Isaacson."""
+    smoothing = np.sinc(masses * signal.binary.mass_seconds * signal.frequencies)
+    return {name: smoothing * wave for name, wave in signal.memory.items()}
+
+
 BUILT_IN = {
     template.name: template
-    for template in [Template(PAPER, memory), Template("completed", memory, missing_ringdown)]
+    for template in [
+        Template(PAPER, memory),
+        Template("completed", memory, missing_ringdown),
+        Template("step", step),
+        Template("averaged", averaged),
+    ]
 }
+
+
+@functools.cache
+def _built_in(name: str) -> Template | None:
+    if window := re.fullmatch(r"averaged_([1-9][0-9]{0,3})", name):
+        return Template(name, functools.partial(averaged, masses=int(window[1])))
+    return BUILT_IN.get(name)
 
 
 def as_template(given: str | Template | Shape) -> Template:
     """The template of this name or function."""
     name = template_name(given)
-    if name in BUILT_IN:
-        if given not in (name, BUILT_IN[name], BUILT_IN[name].shape):
+    if ours := _built_in(name):
+        if given not in (name, ours, ours.shape):
             raise InputError(f"The template {name} is one of ours. Give yours another name.")
-        return BUILT_IN[name]
+        return ours
     if isinstance(given, str):
         raise InputError(
-            f"There is no template {name}: ours are {', '.join(BUILT_IN)}. To make, or make "
-            "again, the columns of your own, pass it as template= in Python."
+            f"There is no template {name}: ours are {', '.join(BUILT_IN)}, and averaged_N for "
+            "a window of N = 1 to 9999 masses. To make, or make again, the columns of your own, "
+            "pass it as template= in Python."
         )
     return given if isinstance(given, Template) else Template(name, given)
 
