@@ -26,7 +26,7 @@ import pandas as pd
 from scipy.optimize import least_squares
 
 from bilby_memory_hier import MemoryBounds, add_memory
-from bilby_memory_hier.core.amplitude import amplitude_columns
+from bilby_memory_hier.core.amplitude import STD, amplitude_columns
 from bilby_memory_hier.core.columns import template_columns
 from bilby_memory_hier.core.logs import quiet_bilby
 from bilby_memory_hier.core.radiation.harmonics import modes_up_to
@@ -37,6 +37,7 @@ from bilby_memory_hier.waveform.memory import MemoryWaveform
 from bilby_memory_hier.waveform.templates import as_template
 from validation.numerical_relativity import (
     DURATION,
+    MODELS,
     SAMPLING_FREQUENCY,
     simulated_binary,
     simulation_less_surrogate,
@@ -227,21 +228,40 @@ def figures(binaries, route, template, amplitude):
     median, log_bayes_factor = common_amplitude(sum(each, []), template)
     errors = np.array([common_amplitude(phases, template)[0] for phases in each]) - amplitude
     alone = np.array([common_amplitude([one], template)[0] for one in sum(each, [])]) - amplitude
+    precisions = np.array([np.mean(phases[0][STD] ** -2) for phases in each])
     return {
         "catalog": median,
+        "scatter": np.sqrt(np.sum((precisions * (errors + amplitude - median)) ** 2))
+        / precisions.sum(),
         "log_bayes_factor": log_bayes_factor,
         "rms_of_a_binary": np.sqrt(np.mean(errors**2)),
         "rms_at_one_phase": np.sqrt(np.mean(alone**2)),
     }
 
 
+def memory_sizes(count):
+    """Each model's memory SNR over the surrogate's: the mean and the spread over binaries."""
+    with quiet_bilby():
+        analysis, sources = Analysis(), [random_binary("aligned", n) for n in range(count)]
+
+        def snrs(waveform):
+            seen = [analysis.whitened(x, waveform.signal(x).memory) for x in sources]
+            return np.linalg.norm(seen, axis=1)
+
+        reference = snrs(surrogate())
+        ratios = {
+            model: snrs(MemoryWaveform(waveform_generator(model.split()[0], **arguments)))
+            / reference
+            for model, arguments in MODELS.items()
+        }
+    return pd.DataFrame(ratios).agg(["mean", "std"]).T
+
+
 def run(path, quick, map=map):
-    counts = (
-        dict(aligned=2, simulation=1) if quick else dict(aligned=24, precessing=24, simulation=6)
-    )
+    counts = {"aligned": 30, "precessing": 30, "simulation": 6}
     table = {}
     for kind, count in counts.items():
-        binaries = list(map(partial(events_of, kind=kind, path=path), range(count)))
+        binaries = list(map(partial(events_of, kind=kind, path=path), range(1 if quick else count)))
         for case in product(ROUTES, TEMPLATES, AMPLITUDES):
             table[kind, *case] = figures(binaries, *case)
     return pd.DataFrame(table).T.rename_axis(["signals", "route", "template", "injected"])
@@ -249,5 +269,6 @@ def run(path, quick, map=map):
 
 if __name__ == "__main__":
     simulation = sys.argv[1] if len(sys.argv) == 2 else sys.exit(__doc__)
+    print(memory_sizes(count=30).round(3).to_string())
     with ProcessPoolExecutor() as pool:
         print(run(simulation, quick=False, map=pool.map).round(3).to_string())

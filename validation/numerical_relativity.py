@@ -30,7 +30,7 @@ _BLEND = 20
 MODELS = {
     "IMRPhenomXPHM": {},
     "IMRPhenomXPHM without (3, 2)": {"mode_array": [[2, 2], [2, 1], [3, 3], [4, 4]]},
-    "IMRPhenomTPHM": {},
+    "IMRPhenomTHM": {},
 }
 
 

@@ -124,9 +124,9 @@ class MemoryModel:
         skipped = round((start - rate.start) / rate.step) + int(-start / rate.step / 2)
         later = Series(rate.values[skipped:], rate.start + skipped * rate.step, rate.step)
         shortened = transform([self._with_lead_in(later)], self.settings, integrate=True)
-        found, expected = (
-            np.array([*h.values()]) * self.settings.frequencies for h in (shortened, memory)
-        )
+        frequencies = self.settings.frequencies
+        weights = frequencies * (frequencies >= self.settings.lowest_resolved_frequency)
+        found, expected = (np.array([*h.values()]) * weights for h in (shortened, memory))
         return relative_difference(found, expected) if expected.any() else 0.0
 
 

@@ -47,7 +47,7 @@ class Remnant(NamedTuple):
 
     @classmethod
     def of(cls, masses: tuple[float, float], aligned_spins: tuple[float, ...]) -> "Remnant":
-        """IMRPhenomX's fits. Spins in the orbit's plane hardly change the plunge, or this mode."""
+        """IMRPhenomX's fits. The plunge is set by the spins along the orbit's axis."""
         ratio = min(masses[0] * masses[1] / sum(masses) ** 2, 0.25)
         spins = aligned_spins if masses[0] >= masses[1] else aligned_spins[::-1]
         return cls(
