@@ -3,7 +3,7 @@
 Run from the project's folder: python -m validation.direct_sampling
 
 One simulated event with A = 1 is brought closer and closer. Each time dynesty runs twice: with A
-as a parameter, and without memory. The second run is reweighted to the first one's posterior.
+and the (2, 0) ringdown, and with neither. The second run is reweighted to the first's posterior.
 """
 
 import tempfile
@@ -13,11 +13,12 @@ import bilby
 import numpy as np
 import pandas as pd
 
-from bilby_memory_hier import add_memory, binary_black_hole_with_memory
-from bilby_memory_hier.core.amplitude import LOG_WEIGHT, MEAN, STD
+from bilby_memory_hier import add_memory
+from bilby_memory_hier.core.columns import COMPLETED, template_columns
 from bilby_memory_hier.core.logs import quiet_bilby
-from bilby_memory_hier.event.simulate import inject, silent_likelihood
+from bilby_memory_hier.event.simulate import completed_generator, inject, silent_likelihood
 
+MEAN, STD, LOG_WEIGHT = template_columns(COMPLETED)
 SOURCE = dict(
     chirp_mass=36.0, mass_ratio=0.6, chi_1=0.2, chi_2=0.1, luminosity_distance=100.0, theta_jn=1.2,
     psi=0.4, phase=1.0, geocent_time=1000.0, ra=1.0, dec=0.5, memory_amplitude=1.0,
@@ -29,13 +30,7 @@ FREE = [
 
 
 def with_memory(likelihood):
-    plain = likelihood.waveform_generator
-    generator = bilby.gw.WaveformGenerator(
-        plain.duration,
-        plain.sampling_frequency,
-        frequency_domain_source_model=binary_black_hole_with_memory,
-        waveform_arguments=plain.waveform_arguments,
-    )
+    generator = completed_generator(likelihood.waveform_generator)
     return bilby.gw.GravitationalWaveTransient(likelihood.interferometers, generator)
 
 

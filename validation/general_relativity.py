@@ -25,14 +25,12 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import least_squares
 
-from bilby_memory_hier import MemoryBounds, add_memory
+from bilby_memory_hier import MemoryBounds, add_memory, fit_memory
 from bilby_memory_hier.core.amplitude import STD, amplitude_columns
 from bilby_memory_hier.core.columns import template_columns
 from bilby_memory_hier.core.logs import quiet_bilby
 from bilby_memory_hier.core.radiation.harmonics import modes_up_to
 from bilby_memory_hier.event.compute.detector import Detector
-from bilby_memory_hier.population.event_samples import event_samples
-from bilby_memory_hier.population.memory_fit import MemoryFit
 from bilby_memory_hier.waveform.memory import MemoryWaveform
 from bilby_memory_hier.waveform.templates import as_template
 from validation.numerical_relativity import (
@@ -46,8 +44,6 @@ from validation.numerical_relativity import (
 
 SNR, PHASES = 100, 5
 ROUTES, TEMPLATES, AMPLITUDES = ("free", "reweighted"), ("completed", "paper"), (1, 0)
-# A common amplitude: the population has next to no width.
-BOUNDS = MemoryBounds(mu=(-30, 30), sigma=(0, 1e-3))
 # The fit's parameters, with the widths of their wide Gaussian priors about the truth.
 _ALIGNED = dict(
     total_mass=20, luminosity_distance=100, phase=2, geocent_time=0.02, mass_ratio=0.3, a_1=0.4,
@@ -184,7 +180,7 @@ class Analysis:
         samples = pd.DataFrame([fit.best] * len(steps))
         samples[scales.index] += steps * scales.to_numpy()
         likelihood = bilby.gw.GravitationalWaveTransient(self.interferometers, self.generator)
-        return add_memory(samples, likelihood, template="completed")
+        return add_memory(samples, likelihood)
 
 
 def surrogate(**arguments):
@@ -218,9 +214,8 @@ def events_of(number, kind, path, phases=PHASES):
 
 def common_amplitude(posteriors, template):
     """The median of A, and the log Bayes factor of A = 1 to A = 0."""
-    fit = MemoryFit(event_samples(posteriors, template=template), BOUNDS)
-    log_bayes_factor = fit.posterior.log_likelihoods(np.ones(1), np.zeros(1)).item()
-    return fit.quantile("mu_memory", 0.5), log_bayes_factor
+    fit = fit_memory(posteriors, MemoryBounds(mu=(-100, 100), sigma=(0, 0)), template=template)
+    return fit.shared_amplitude["median"], fit.log_bayes_factor_memory
 
 
 def figures(binaries, route, template, amplitude):

@@ -2,8 +2,9 @@
 
 Run from the project's folder: python -m validation.intervals
 
-Every event is simulated from waveforms and noise, sampled without memory, and reweighted by
-add_memory. Its psi and phase are free, so its samples mix the memory's two signs.
+Every event is simulated in Gaussian noise with memory and the (2, 0) ringdown, sampled with
+neither, and reweighted by add_memory. Its psi and phase are free, so its samples mix the memory's
+two signs.
 """
 
 from concurrent.futures import ProcessPoolExecutor
@@ -46,13 +47,17 @@ def trial(seed, events, samples):
 def loud_catalog(amplitude, events, samples):
     posteriors, _ = catalog(np.random.default_rng(2), [amplitude] * events, 250, samples)
     fit = fit_memory(posteriors)
-    return fit.summary["mu_memory"] | {"below_zero": float(fit.cdf("mu_memory", 0))}
+    return fit.summary["mu_memory"] | {
+        "below_zero": float(fit.cdf("mu_memory", 0)),
+        "log_bayes_factor_of_1": fit.log_bayes_factor_memory,
+        "papers_median": fit.paper["mu_memory"]["median"],
+    }
 
 
 def run(quick, map=map):
     catalogs, events, samples = (20, 4, 25) if quick else (200, 8, 100)
     rows = np.array(list(map(partial(trial, events=events, samples=samples), range(catalogs))))
-    loud = map(partial(loud_catalog, events=8 if quick else 20, samples=samples), (1, -1))
+    loud = map(partial(loud_catalog, events=8 if quick else 20, samples=samples), (1, -1, 0))
     return {
         "catalogs": catalogs,
         "p_values": {n: kstest(rows[:, i], "uniform").pvalue for i, n in enumerate(NAMES)},
@@ -60,7 +65,7 @@ def run(quick, map=map):
         "inside_90": {n: np.mean(abs(rows[:, i] - 0.5) < 0.45) for i, n in enumerate(NAMES)},
         "median_half_width": np.median(rows[:, 3]),
         "flipped_share": rows[:, 4].mean(),
-        "loud": dict(zip((1, -1), loud, strict=True)),
+        "loud": dict(zip((1, -1, 0), loud, strict=True)),
     }
 
 

@@ -2,8 +2,9 @@
 
 Run from the project's folder: python -m validation.real_noise FILE...
 
-Each file is 32 s of open strain from GWOSC, centred on an event. A signal without memory is added
-at times away from the event, and add_memory is given its true parameters.
+Each file is 32 s of open strain from GWOSC, centred on an event. A signal with the (2, 0)
+ringdown and no memory is added at times away from the event, and add_memory is given its true
+parameters.
 """
 
 import sys
@@ -16,7 +17,7 @@ from scipy import signal, stats
 
 from bilby_memory_hier import add_memory
 from bilby_memory_hier.core.logs import quiet_bilby
-from bilby_memory_hier.event.simulate import random_source, silent_likelihood
+from bilby_memory_hier.event.simulate import completed_generator, random_source, silent_likelihood
 
 RATE, DURATION, ROLL_OFF = 1024, 4, 1.0
 
@@ -38,6 +39,7 @@ def ratios(path, rng, per_segment):
         frequency_array=frequencies, psd_array=powers.mean(axis=0)
     )
     generator = silent_likelihood(0).waveform_generator
+    injected = completed_generator(generator)
     for segment in segments:
         # The window is flat for the middle 2 s. The memory's pulse is far shorter than the spacing.
         for offset in ROLL_OFF + 2 * (np.arange(per_segment) + 0.5) / per_segment:
@@ -46,13 +48,13 @@ def ratios(path, rng, per_segment):
             detector.set_strain_data_from_gwpy_timeseries(segment)
             detector.power_spectral_density = psd
             source = random_source(rng, 0) | {"geocent_time": segment.t0.value + offset}
-            wave = generator.frequency_domain_strain(source)
+            wave = injected.frequency_domain_strain(source | {"memory_amplitude": 0.0})
             detector.strain_data.frequency_domain_strain += detector.get_detector_response(
                 wave, source
             )
             likelihood = bilby.gw.GravitationalWaveTransient([detector], generator)
             row = add_memory(pd.DataFrame([source]), likelihood).iloc[0]
-            yield row.memory_amplitude_mean / row.memory_amplitude_std
+            yield row.completed_memory_amplitude_mean / row.completed_memory_amplitude_std
 
 
 def run(files, quick):

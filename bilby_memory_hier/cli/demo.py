@@ -5,7 +5,8 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from .command import command, non_negative_int, positive_int
+from ..files.fit_files import REPORT, check_outdir
+from .command import command, non_negative_int, positive_int, tidy_on_termination
 
 _SNR = 250
 _MOST_EVENTS = 1000
@@ -27,6 +28,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 @command
+@tidy_on_termination()
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     args = parser.parse_args(argv)
@@ -34,6 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error("--amplitude must be between -50 and 50, well inside the fit's prior")
     if args.events > _MOST_EVENTS:
         parser.error(f"--events must be at most {_MOST_EVENTS}")
+    check_outdir(args.outdir, forecast=True)
     folder = args.outdir / "events"
     folder.mkdir(parents=True, exist_ok=True)
 
@@ -42,17 +45,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from ..core.logs import quiet_bilby
     from ..event.reweight import reweight_file
-    from ..event.simulate import simulate_event
-    from ..files.fit_files import REPORT
+    from ..event.simulate import remove_saved_events, simulate_event
     from ..population.catalog import load_catalog
     from ..report.forecast_statements import forecast_text
     from ..report.outputs import add_forecast, write_fit
     from ..report.statements import fit_text, headline_text
     from .reweight_summary import print_summary
 
+    remove_saved_events(folder)
     print(
-        f"Simulating {args.events} events in Gaussian noise, with a memory amplitude of "
-        f"{args.amplitude:g}.\nTheir network SNRs are near {_SNR}, far above any real event's."
+        f"Simulating {args.events} events in Gaussian noise, with the (2, 0) ringdown and a memory "
+        f"amplitude of {args.amplitude:g}.\n"
+        f"Their network SNRs are near {_SNR}, far above any real event's."
     )
     rng, files, outcomes = np.random.default_rng(args.seed), [], []
     for number in trange(args.events, desc="simulate and reweight", unit="event", disable=None):
@@ -60,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             event = simulate_event(
                 rng, number, amplitude=args.amplitude, snr=_SNR, samples=args.samples
             )
-            files.append(event.save(folder, f"simulated_{number + 1:02d}"))
+            files.append(event.save(folder, number + 1))
         outcomes += reweight_file(files[-1], progress=False)
     print_summary(outcomes)
 

@@ -1,27 +1,33 @@
-"""Simulated events with memory, and posterior samples from an analysis that ignores it.
+"""Simulated events with memory and the (2, 0) ringdown, and samples from an analysis without them.
 
 Masses, spins, inclination, sky position and time are taken as known. That leaves psi, the phase
 and the distance, whose posterior a grid gives exactly, in a fraction of a second.
 """
 
 import pickle
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import bilby
+import h5py
 import numpy as np
 import pandas as pd
 from scipy.stats import truncnorm
 
+from ..core.errors import InputError
 from ..files.atomic import replacing
-from ..waveform.memory import MemoryWaveform
+from ..waveform import ringdown
+from ..waveform.source import binary_black_hole_with_memory
 
 _DURATION, _SAMPLING_FREQUENCY = 4, 1024
 _FIRST_TIME = 1_400_000_000
 # The distance's prior is flat in its inverse, within this factor of a central value.
 _DISTANCE_RANGE = 1.3
 _ORDERS = np.arange(1, 5)
+# No real run records this as its sampler, so it marks a file as simulated here.
+_SAMPLER = "grid"
 
 
 @dataclass(frozen=True)
@@ -31,27 +37,59 @@ class SimulatedEvent:
     truth: dict[str, float]
     posterior: pd.DataFrame
 
-    def save(self, folder: Path, label: str) -> Path:
+    def save(self, folder: Path, number: int) -> Path:
         """Write an ordinary bilby result, and beside it the data that it names."""
         rows = self.posterior.to_dict("records")
         for row in rows:
             bilby.gw.conversion.compute_snrs(row, self.likelihood)
+        label = f"simulated_{number:02d}"
         dump, path = folder / f"{label}_data.pickle", folder / f"{label}_result.hdf5"
-        with replacing(dump) as draft:
-            draft.write_bytes(pickle.dumps(self.likelihood.interferometers))
         result = bilby.gw.result.CBCResult(
             label=label,
             outdir=str(folder),
-            sampler="grid",
+            sampler=_SAMPLER,
             search_parameter_keys=["psi", "phase", "luminosity_distance"],
             priors=self.priors,
-            injection_parameters=self.truth,
+            injection_parameters=_recorded(self.truth),
             posterior=pd.DataFrame(rows),
             meta_data={"likelihood": self.likelihood.meta_data, "data_dump": dump.name},
         )
         with replacing(path) as draft:
             result.save_to_file(str(draft), extension="hdf5")
+        with replacing(dump) as draft:
+            draft.write_bytes(pickle.dumps(self.likelihood.interferometers))
         return path
+
+
+def remove_saved_events(folder: Path) -> None:
+    """Clear away the events that an earlier run saved, so that no later fit mixes two catalogs.
+
+    Raises
+    ------
+    InputError
+        If a file has the name of a saved event and is not one. Nothing is then removed.
+    """
+    results = {}
+    for path in sorted(folder.iterdir()):
+        if named := re.fullmatch(r"(simulated_\d+)_(result\.hdf5|data\.pickle)", path.name):
+            results[path] = folder / f"{named[1]}_result.hdf5"
+    for path, result in results.items():
+        if not _is_simulated(result):
+            raise InputError(
+                f"{path} was not written by the demo, which needs that name. Move it, or choose "
+                "another --outdir."
+            )
+    # A data file is known by its result, so goes first.
+    for path in results:
+        path.unlink()
+
+
+def _is_simulated(result: Path) -> bool:
+    if not h5py.is_hdf5(result):
+        return False
+    with h5py.File(result) as file:
+        sampler = file.get("sampler")
+        return isinstance(sampler, h5py.Dataset) and np.array_equal(sampler[()], _SAMPLER.encode())
 
 
 def random_source(rng: np.random.Generator, number: int) -> dict[str, float]:
@@ -88,17 +126,23 @@ def silent_likelihood(time: float) -> bilby.gw.GravitationalWaveTransient:
     return bilby.gw.GravitationalWaveTransient(detectors, generator)
 
 
+def completed_generator(plain: bilby.gw.WaveformGenerator) -> bilby.gw.WaveformGenerator:
+    """The same waveform model, with the (2, 0) ringdown and a ``memory_amplitude``."""
+    return bilby.gw.WaveformGenerator(
+        plain.duration,
+        plain.sampling_frequency,
+        frequency_domain_source_model=binary_black_hole_with_memory,
+        waveform_arguments=plain.waveform_arguments | {ringdown.ARGUMENT: True},
+    )
+
+
 def inject(
     likelihood: bilby.gw.GravitationalWaveTransient,
     truth: dict[str, float],
     rng: np.random.Generator,
 ) -> None:
     """Set the data to Gaussian noise plus the signal, with ``truth["memory_amplitude"]``."""
-    signal = MemoryWaveform(likelihood.waveform_generator).signal(truth)
-    wave = {
-        name: signal.oscillatory[name] + truth["memory_amplitude"] * signal.memory[name]
-        for name in signal.memory
-    }
+    wave = completed_generator(likelihood.waveform_generator).frequency_domain_strain(truth)
     for detector in likelihood.interferometers:
         band, data = detector.frequency_mask, detector.get_detector_response(wave, truth)
         scale = np.sqrt(detector.power_spectral_density_array[band] * _DURATION / 4)
@@ -106,6 +150,12 @@ def inject(
         detector.set_strain_data_from_frequency_domain_strain(
             data, _SAMPLING_FREQUENCY, _DURATION, detector.start_time
         )
+        detector.meta_data["parameters"] = _recorded(truth)
+
+
+def _recorded(truth: dict[str, float]) -> dict[str, float]:
+    """The reweighter takes an injection to lack the ringdown, unless its parameters say so."""
+    return truth | {ringdown.ARGUMENT: True}
 
 
 def simulate_event(

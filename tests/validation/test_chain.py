@@ -11,7 +11,13 @@ def test_intervals_cover_the_truth_and_the_sign_is_measured():
     assert figures["median_half_width"] < 5, "the prior alone gives 6.8"
     assert figures["flipped_share"] > 0.1
     assert figures["loud"][1]["below_zero"] < 1e-3 < 0.999 < figures["loud"][-1]["below_zero"]
+    assert (
+        figures["loud"][0]["log_bayes_factor_of_1"]
+        < 0
+        < figures["loud"][1]["log_bayes_factor_of_1"]
+    )
     for amplitude, interval in figures["loud"].items():
+        assert interval["papers_median"] > interval["median"] + 0.1, "the ringdown is in the data"
         assert abs(interval["median"] - amplitude) < 1.5 * (interval["upper"] - interval["lower"])
 
 
