@@ -214,7 +214,7 @@ def events_of(number, kind, path, phases=PHASES):
 
 def common_amplitude(posteriors, template):
     """The median of A, and the log Bayes factor of A = 1 to A = 0."""
-    fit = fit_memory(posteriors, MemoryBounds(mu=(-100, 100), sigma=(0, 0)), template=template)
+    fit = fit_memory(posteriors, MemoryBounds(sigma=(0, 1e-3)), template=template)
     return fit.shared_amplitude["median"], fit.log_bayes_factor_memory
 
 
