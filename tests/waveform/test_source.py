@@ -66,6 +66,7 @@ n-simulation = 1
 injection-dict = {truth | {"memory_amplitude": 10.0}}
 frequency-domain-source-model = bilby_memory_hier.binary_black_hole_with_memory
 waveform-approximant = IMRPhenomXHM
+waveform-arguments-dict = {{axisymmetric_ringdown: True}}
 prior-file = run.prior
 default-prior = PriorDict
 distance-marginalization = False
@@ -82,3 +83,20 @@ local = True
     (path,) = (tmp_path / "out" / "result").glob("*_result.hdf5")
     amplitude = bilby.read_in_result(str(path)).posterior["memory_amplitude"]
     assert abs(amplitude.mean() - 10) < amplitude.std() < 3
+
+
+def test_a_run_with_the_ringdown_is_not_completed_twice():
+    parameters = binary(100, **SKY, memory_amplitude=0.0)
+    waveforms = generator(source=binary_black_hole_with_memory, axisymmetric_ringdown=True)
+    detectors = bilby.gw.detector.InterferometerList(["H1"])
+    detectors.set_strain_data_from_zero_noise(2048, 4, SKY["geocent_time"] - 2)
+    injected = parameters | {"memory_amplitude": 1.0, "axisymmetric_ringdown": True}
+    detectors.inject_signal(injected, waveform_generator=waveforms)
+    means = ["completed_memory_amplitude_mean", "memory_amplitude_mean"]
+    found = [
+        add_memory(pd.DataFrame([parameters]), bilby.gw.GravitationalWaveTransient(detectors, x))
+        for x in (waveforms, generator())
+    ]
+    with_mode, without = (each[means].to_numpy()[0] for each in found)
+    np.testing.assert_allclose([*with_mode, without[0]], 1, atol=1e-6)
+    assert without[1] > 1.3
