@@ -12,6 +12,9 @@ from ..core.errors import InputError
 from ..core.radiation.harmonics import Modes
 from .emission import Emission, mode_power
 
+# Times with less than this share of the peak's flux would move the mean by under 0.01 masses.
+_FAINT = 0.03
+
 
 class Merger(NamedTuple):
     """The time of peak luminosity, and the orbit's axis then, up to its sign."""
@@ -34,7 +37,10 @@ def find_merger(emission: Emission) -> Merger:
             "The waveform has no l = 2 modes, so its merger cannot be placed. Add [2, 2] to its "
             "mode_array."
         )
-    correlations = (news * _cubed(flux / flux.max())) @ news.conj().T
+    flux /= flux.max()
+    first, last = np.flatnonzero(flux > _FAINT)[[0, -1]]
+    news, flux = news[:, first : last + 1], flux[first : last + 1]
+    correlations = (news * _cubed(flux)) @ news.conj().T
     # Radiation with m = 2 and -2 about an axis n has <L_a L_b> = delta_ab + 3 n_a n_b.
     axis = np.linalg.eigh((momentum_products @ correlations.T.ravel()).real)[1][:, -1]
     # m^2 (m^2 - 1) keeps m = 2 and -2 about that axis, which every model has.
@@ -42,7 +48,7 @@ def find_merger(emission: Emission) -> Merger:
     flux = mode_power((m_squared @ m_squared - m_squared) @ news)
     flux /= flux.max()
     weights = flux * _cubed(flux)
-    centre = weights @ np.arange(len(weights)) / weights.sum()
+    centre = weights @ np.arange(first, last + 1) / weights.sum()
     return Merger(stretch.start + stretch.step * float(centre), axis)
 
 

@@ -33,6 +33,8 @@ FIT_FILE = "ringdown_fit.json"
 _FITTED_SPINS = (0.0, 0.91)
 # The shapes are padded to this many samples, so that straight lines can join their spectra's.
 _PADDED = 1024
+# Above this frequency times the remnant's mass, the spectrum is under 1/2000 of its peak.
+_HIGHEST = 0.15
 _QUADRUPOLE = modes_up_to(2)
 
 
@@ -105,9 +107,7 @@ def axisymmetric_ringdown(
     time = merger.time + unit * (remnant.delay_weights() @ fit.delay)
 
     first = settings.band.start
-    band = slice(
-        first, min(settings.band.stop, int(fit.frequencies[-1] / unit * settings.duration))
-    )
+    band = slice(first, min(settings.band.stop, int(_HIGHEST / unit * settings.duration)))
     frequencies = settings.frequencies[band]
     spectrum = np.interp(unit * frequencies, fit.frequencies, remnant.shape_weights() @ fit.spectra)
     spectrum *= np.exp(-2j * np.pi * time * frequencies)
