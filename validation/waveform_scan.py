@@ -145,19 +145,24 @@ def bilby_evaluates(waveform, sample):
         return False
 
 
-def scan(name, count):
-    """How many draws bilby evaluates and how many of them fail, in all and among heavy ones."""
+def tallies(name, count):
+    """After each draw: how many bilby evaluates and how many fail, in all and among heavy ones."""
     counts = Counter()
-    with quiet_bilby(), mock.patch.object(TimeDomainFamily, "check_every", 1):
-        for number, (waveform, sample, special) in enumerate(cases(name, count)):
+    for number, (waveform, sample, special) in enumerate(cases(name, count)):
+        with mock.patch.object(TimeDomainFamily, "check_every", 1):
             reason = why_no_memory(waveform, sample)
-            if reason and not bilby_evaluates(waveform, sample):
-                continue
+        if not reason or bilby_evaluates(waveform, sample):
             if reason:
                 print(f"{name} draw {number}: {reason}", flush=True)
             for group in ("all", "heavy")[: 1 + special]:
                 counts[group, "evaluated"] += 1
                 counts[group, "failed"] += bool(reason)
+        yield counts
+
+
+def scan(name, count):
+    with quiet_bilby():
+        *_, counts = tallies(name, count)
     return counts
 
 
@@ -166,7 +171,8 @@ def is_available(name):
     if "v5" in approximant:
         return importlib.util.find_spec("pyseobnr") is not None
     file = family_of(approximant).data_file(approximant)
-    return file is None or lal.FileResolvePath(file) is not None
+    has_data = file is None or lal.FileResolvePath(file) is not None
+    return has_data and hasattr(lalsimulation, approximant)
 
 
 def main():

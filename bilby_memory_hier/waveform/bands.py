@@ -108,15 +108,24 @@ class Selection:
 
 @dataclass(frozen=True)
 class Grid:
-    """Bands from the merger back; each length is a multiple of the one before."""
+    """Bands from the merger back; each length is a multiple of the one before.
+
+    They all finish at the time ``end``, after the ringdown.
+    """
 
     bands: tuple[Band, ...]
+    end: float
 
     @classmethod
-    def covering(cls, binary: Binary, settings: WaveformSettings, separable: bool) -> "Grid":
-        """Harmonics that are not ``separable`` must share one band, long enough for them all."""
+    def covering(
+        cls, binary: Binary, settings: WaveformSettings, separable: bool, ringing: float = 0.0
+    ) -> "Grid":
+        """Harmonics that are not ``separable`` must share one band, long enough for them all.
+
+        ``ringing`` is more time to leave on both sides of the merger, in total masses.
+        """
         mass, first = binary.mass_seconds, inspiral_start(binary, settings)
-        top = _MERGER_BAND_MF / mass
+        top, end = _MERGER_BAND_MF / mass, (RINGDOWN_MASSES + ringing) * mass
         steps = max(round(math.log(top / first, 2.2)), 0) if separable else 0
         starts = [first * (top / first) ** (n / max(steps, 1)) for n in range(steps, -1, -1)]
 
@@ -125,7 +134,7 @@ class Grid:
             chirp = lalsimulation.SimInspiralChirpTimeBound(
                 lowest, *binary.masses, *binary.spins[2::3]
             )
-            return chirp + RINGDOWN_MASSES * mass
+            return max(chirp, ringing * mass) + end
 
         # Lengths and steps are whole parts of the data's duration, or multiples of such a part.
         parts = settings.duration / needed(starts[0])
@@ -137,7 +146,7 @@ class Grid:
             count = units * scipy.fft.next_fast_len(math.ceil(highest * unit))
             bands.append(Band(float(start), units * unit, count))
             highest = 2 * OVERLAP * start  # of the (4, 4) mode
-        return cls(tuple(bands))
+        return cls(tuple(bands), end)
 
     @property
     def start(self) -> float:

@@ -1,5 +1,6 @@
 """From a frequency-domain model's modes to its emission."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 
@@ -20,6 +21,11 @@ _TAPER = 1.3
 _TOLERANCE = 0.02
 _COMPARED = 150  # frequencies, at most
 _ORDINARY_MASS = 65.0
+# A sample whose flux is above this fraction of its peak, over the last of the ringdown's masses,
+# is redone with more room to ring.
+_QUIET, _LISTENED_MASSES, _RINGING_MASSES = 5e-5, 30, 3000
+# In solar masses. Only the faint tail of a heavier memory is in band, so it always gets that room.
+_HEAVY = 380
 
 # glibc keeps freed memory only up to twice the largest block yet freed (see mallopt). Without one
 # large block, it maps a sample's arrays anew each time, which takes a sixth of the sample's time.
@@ -50,6 +56,8 @@ class Spectra:
     modes: Modes
     harmonics: list[Harmonic]
     view: View | None = None
+    # Some harmonics may be switched on late, but all are whole above this frequency.
+    whole_from: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -116,7 +124,14 @@ class FrequencyDomainFamily(Family):
 
     def checked_radiation(self, binary: Binary) -> Radiation:
         waveform = self.settings.polarizations(binary)
-        grid = Grid.covering(binary, self.settings, self.separable)
+        if binary.total_mass < _HEAVY:
+            emission = self._emission(binary, waveform, ringing=0)
+            if _still_ringing(emission.stretches[0], binary) < _QUIET:
+                return Radiation(waveform, emission)
+        return Radiation(waveform, self._emission(binary, waveform, _RINGING_MASSES))
+
+    def _emission(self, binary: Binary, waveform: Polarizations, ringing: float) -> Emission:
+        grid = Grid.covering(binary, self.settings, self.separable, ringing)
         try:
             spectra, view = self._observe(binary, grid, waveform)
         except WaveformFailure:
@@ -124,10 +139,10 @@ class FrequencyDomainFamily(Family):
                 raise
             spectra, view = twin._observe(binary, grid, twin.settings.polarizations(binary))
         stretches = [
-            _stretch(spectra, grid, band, later, binary)
+            _stretch(spectra, grid, band, later)
             for band, later in zip(grid.bands, (None, *grid.bands), strict=False)
         ]
-        return Radiation(waveform, Emission(spectra.modes, view, stretches))
+        return Emission(spectra.modes, view, stretches)
 
     def _observe(self, binary: Binary, grid: Grid, waveform: Polarizations) -> tuple[Spectra, View]:
         try:
@@ -150,6 +165,7 @@ class FrequencyDomainFamily(Family):
             & (index > band.start)
             & (index < band.stop - 1)
             & (frequencies > grid.start * max(spectra.modes)[0] / 2 + grid.spacing)
+            & (frequencies > spectra.whole_from)
             & (frequencies < 0.7 * grid.stop)
         )
         usable = usable[:: len(usable) // _COMPARED + 1]
@@ -171,9 +187,18 @@ def both_sides(plus: np.ndarray, cross: np.ndarray) -> np.ndarray:
     return np.array([plus - 1j * cross, (plus + 1j * cross).conj()])
 
 
-def _stretch(
-    spectra: Spectra, grid: Grid, band: Band, later: Band | None, binary: Binary
-) -> Stretch:
+def _still_ringing(merger: Stretch, binary: Binary) -> float:
+    """The flux at the end of the stretch, where a ringdown is over, as a fraction of its peak.
+
+    Some samples of a model have a spike or a jump at one frequency, which rings for long.
+    """
+    count = math.ceil(_LISTENED_MASSES * binary.mass_seconds / merger.step)
+    ending = merger.news[:, -round(1.5 * RINGDOWN_MASSES / _LISTENED_MASSES * count) :]
+    flux = np.sum(ending.real**2 + ending.imag**2, axis=0)
+    return float(flux[-count:].mean() / flux.max())
+
+
+def _stretch(spectra: Spectra, grid: Grid, band: Band, later: Band | None) -> Stretch:
     """One band's share of the flux.
 
     The flux is quadratic, so bands do not simply add. An earlier band gives the flux of the
@@ -182,7 +207,7 @@ def _stretch(
     positions = grid.positions[band]
     frequencies = grid.frequencies[positions]
     step = band.length / (2 * band.count)
-    start = RINGDOWN_MASSES * binary.mass_seconds - band.length
+    start = grid.end - band.length
     derivative = 2j * np.pi * frequencies * np.exp(2j * np.pi * frequencies * start) / step
 
     def above(edges: np.ndarray) -> np.ndarray:

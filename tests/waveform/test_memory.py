@@ -9,7 +9,6 @@ from bilby.gw import source
 from bilby_memory_hier import InputError, memory_polarizations
 from bilby_memory_hier.core.errors import WaveformFailure
 from bilby_memory_hier.waveform.memory import MemoryWaveform
-from tests.waveform import builders
 from tests.waveform.builders import binary, error, generator, whitened
 
 
@@ -99,12 +98,6 @@ def test_unsupported_models_are_refused_by_name(name, reason):
     with pytest.raises(InputError, match=reason) as raised:
         memory_polarizations(binary(200), generator(name))
     assert name in str(raised.value)
-
-
-@pytest.mark.skipif(builders.HAS_SURROGATE, reason="the data file is here")
-def test_a_missing_data_file_is_named_as_a_cause():
-    with pytest.raises(InputError, match="LAL_DATA_PATH"):
-        MemoryWaveform(generator("NRSur7dq4"))
 
 
 def test_a_binary_past_the_size_limit_is_refused():

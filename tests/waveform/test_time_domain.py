@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from bilby_memory_hier.waveform.families.lal_time_domain import LalTimeDomain
+from bilby_memory_hier.waveform.families.seobnr_v5 import SeobnrV5
 from bilby_memory_hier.waveform.memory import MemoryModel, MemoryWaveform
 from bilby_memory_hier.waveform.settings import WaveformSettings
-from tests.waveform.builders import binary, error, generator, whitened
+from tests.waveform.builders import binary, error, generator, needs_pyseobnr, whitened
 
 NAME = "IMRPhenomTHM"
 
@@ -40,6 +41,21 @@ def test_a_second_call_is_put_on_the_first_ones_clock(monkeypatch):
 
     monkeypatch.setattr(LalTimeDomain, "modes", late)
     assert error(whitened(memory.signal(parameters).memory, 4), whitened(expected, 4)) < 1e-3
+
+
+@needs_pyseobnr
+@pytest.mark.parametrize("name", ["SEOBNRv5PHM", "SEOBNRv5HM"])
+def test_seobnrv5_needs_no_second_call(name, monkeypatch):
+    waveforms, parameters = generator(name, rate=1024, lmax_nyquist=1), binary(90, approximant=name)
+    memory, steps, modes = MemoryWaveform(waveforms), [], SeobnrV5.modes
+    memory.signal(parameters)
+    monkeypatch.setattr(SeobnrV5, "modes", lambda *given: steps.append(given[2]) or modes(*given))
+    ours, theirs = (
+        memory.signal(parameters).oscillatory,
+        waveforms.frequency_domain_strain(parameters),
+    )
+    assert steps == [1 / 2048]
+    assert error(whitened(ours, 4), whitened(theirs, 4)) < 1e-4
 
 
 @pytest.mark.parametrize(("total_mass", "start"), [(100, 18.0), (140, 20.0), (250, 14.0)])

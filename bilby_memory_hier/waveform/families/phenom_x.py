@@ -37,7 +37,7 @@ from .j_frame import view_from_tilt
 
 _HARMONICS = ((2, 2), (2, 1), (3, 3), (3, 2), (4, 4))
 _SHARED_ANGLES_MF = 0.24
-_LONGEST_DELAY = 1.3
+_LONGEST_DELAY, _RISE = 1.3, 0.2
 # Below this (2, 2) frequency times the mass, a tuned model's harmonics share their angles too.
 _INSPIRAL_MF = 0.012
 # LAL's default for the higher modes until after the third observing run.
@@ -216,11 +216,13 @@ class PhenomX(FrequencyDomainFamily):
             else:
                 amplitudes, axis = self._separate(binary, grid, chosen, quadrupole, ell, order)
                 if delay > 1:
-                    amplitudes *= rise(5 * (chosen.frequencies / chosen.frequencies[0] - 1))
+                    amplitudes *= rise((chosen.frequencies / chosen.frequencies[0] - 1) / _RISE)
                 amplitudes, axis = chosen.spread(amplitudes), axis.take(chosen.nearest)
             values = twisted(amplitudes, axis, ell, order)
             harmonics.append(Harmonic(order, modes.index((ell, -ell)), values))
-        return Spectra(modes, harmonics, view)
+        return Spectra(
+            modes, harmonics, view, whole_from=(delay > 1) * used[4].frequencies[0] * (1 + _RISE)
+        )
 
     def _delay(self, binary: Binary, grid: Grid) -> float:
         """How many times higher than (2, 2) the weaker harmonics start.

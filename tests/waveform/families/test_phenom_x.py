@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from bilby_memory_hier import memory_polarizations
+from bilby_memory_hier.waveform import frequency_domain
 from bilby_memory_hier.waveform.bands import Grid
 from bilby_memory_hier.waveform.binary import Binary
 from bilby_memory_hier.waveform.families.phenom_x import PhenomX
@@ -62,6 +63,34 @@ def test_modes_are_lals(name, arguments):
 def test_corners_pass_the_frame_check(name, arguments, changes):
     memory = memory_polarizations(binary(**changes), generator(name, **arguments))
     assert np.isfinite(memory["plus"]).all() and np.isfinite(memory["cross"]).all()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        dict(mass_1=40, mass_2=40, a_1=0.9, tilt_1=0.5),
+        dict(mass_1=40, mass_2=40, a_2=0.9, tilt_1=0, tilt_2=0),
+        dict(mass_1=25, mass_2=45),
+        dict(mass_1=300, mass_2=100, a_1=0.9, theta_jn=0.2),
+        dict(mass_1=14, mass_2=10),
+    ],
+    ids=["tie", "aligned tie", "swapped", "heavy", "reference before the start"],
+)
+@every_variant
+def test_without_multibanding_the_shortcuts_give_the_waveform(
+    name, arguments, changes, monkeypatch
+):
+    """Far inside the frame check's tolerance, and with no second try."""
+    monkeypatch.setattr(frequency_domain, "_TOLERANCE", 0.004)
+    monkeypatch.setattr(PhenomX, "exact_twin", lambda *_: None)
+    exact = dict(arguments, PhenomXHMThresholdMband=0, PhenomXPHMThresholdMband=0)
+    # LAL's antisymmetric phase depends on the frequency grid, by up to 0.7% of the waveform.
+    exact["PhenomXAntisymmetricWaveform"] = 0
+    family = PhenomX(WaveformSettings.from_generator(generator(name, **exact)))
+    assert (
+        len(family.checked_radiation(Binary.from_parameters(binary(**changes), 20)).emission.modes)
+        == 21
+    )
 
 
 @every_variant
