@@ -11,7 +11,7 @@ from ..binary import Binary
 from ..emission import View
 from ..family import linked_modes
 from ..frequency_domain import FrequencyDomainFamily, Harmonic, ModeComparison, Spectra
-from .phenom_x import FIRST_RELEASE
+from .phenom_x_calls import FIRST_RELEASE
 
 
 class Aligned(FrequencyDomainFamily):
