@@ -1,4 +1,4 @@
-"""The examples that need no gwpopulation_pipe. The others run in population/test_pipe_runs.py."""
+"""The examples that need no gwpopulation_pipe. The others run in population/pipe/."""
 
 import os
 import runpy
@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from bilby_memory_hier import fit_memory, load_posteriors
-from bilby_memory_hier.core.amplitude import STD
+from bilby_memory_hier.core.amplitude import MEAN, STD
+from bilby_memory_hier.core.columns import SOURCE_COLUMNS
 from bilby_memory_hier.population.priors import uniform_priors
-from bilby_memory_hier.population.simulate import simulate_injections
+from bilby_memory_hier.population.simulate import simulate_catalog, simulate_injections
 from tests.manual import ROOT, python_blocks
 from tests.population import event_builders as build
 from tests.population.event_builders import write_injections
@@ -72,3 +73,24 @@ def test_bilby_pipe_reweights_as_its_last_step(tmp_path):
     [event] = load_posteriors(tmp_path / "simulated" / "result" / "*_result.hdf5", population=False)
     assert event.attrs["proven"] is True
     assert np.all((event[STD] > 1) & (event[STD] < 1000))
+
+
+def test_the_mass_dependent_example_recovers_a_slope(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    for index, event in enumerate(simulate_catalog(20, 60, seed=3)):
+        # One of its own samples is a fair draw of the event's true mass.
+        amplitude = 1 + 4 * np.log(event["mass_1"].iloc[0] / 30)
+        memory = {MEAN: amplitude + rng.normal(), STD: 1.0}
+        table = event[[*SOURCE_COLUMNS, "prior"]].assign(**memory)
+        build.write_table(Path(f"events/{index}.csv"), table)
+    write_injections("injections.hdf", simulate_injections(1000))
+    example = runpy.run_path(str(EXAMPLES / "mass_dependent.py"))
+    fixed = {"alpha": 2.5, "beta": 1.0, "lamb": 2.0, "mu_memory": 1.0, "sigma_memory": 0.0}
+    priors = example["PRIORS"] | fixed
+    quick = {"nlive": 30, "sample": "unif", "bootstrap": 0, "dlogz": 1, "check_point": False}
+    example["bilby"].core.utils.random.seed(1)
+    likelihood = example["make_likelihood"]("injections.hdf", ["events"])
+    posterior = example["fit"](likelihood, priors, save=False, print_progress=False, **quick)
+    slope = posterior["memory_slope"]
+    assert abs(slope.mean() - 4) < 3 * slope.std() < 2

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..core.amplitude import MEAN, STD
-from ..core.arrays import Array, as_array, is_traced, namespace, on_host
-from ..core.columns import COMPLETED, template_columns, template_name
+from ..core.arrays import Array, as_array, is_traced, namespace, on_host, outside_trace
+from ..core.columns import COMPLETED, offset_column, template_columns, template_name
 from ..core.errors import InputError
 from ..core.terms import SAMPLED_AMPLITUDE, MemoryTerms, check_rows, memory_terms, usable_template
 from ..core.weights import weight_columns
@@ -51,7 +51,7 @@ class GaussianMemory:
     # Defaults for a subclass that has a constructor of its own.
     template = COMPLETED
     _join = None
-    _checked: Any = None
+    _recent: tuple[tuple[dict[str, Array], MemoryTerms], ...] = ()
 
     def __init__(
         self,
@@ -82,8 +82,7 @@ class GaussianMemory:
 
     def _terms(self, dataset: Mapping[str, Array]) -> MemoryTerms:
         if MEAN in dataset and STD in dataset:
-            self._check_once(dataset)
-            return memory_terms(dataset, self.template, _WHERE)
+            return self._terms_of_columns(dataset)
         if self._join is None:
             raise NoMemoryColumns(
                 f"GaussianMemory got a dataset without {MEAN} and {STD}. Load events with "
@@ -92,14 +91,35 @@ class GaussianMemory:
             )
         return self._join({name: as_array(dataset[name]) for name in dataset})
 
-    def _check_once(self, dataset: Mapping[str, Array]) -> None:
-        """Check the values when a likelihood first passes them. Traced ones have none yet."""
-        if (seen := (id(dataset), id(dataset[MEAN]))) == self._checked:
-            return
+    def _terms_of_columns(self, dataset: Mapping[str, Array]) -> MemoryTerms:
+        """A likelihood passes the same columns each time, so they are checked and used once."""
         template = usable_template(dataset, self.template, _WHERE)
-        names = (*template_columns(template), *weight_columns(dataset), SAMPLED_AMPLITUDE)
-        columns = {name: as_array(dataset[name]) for name in names if name in dataset}
-        if not is_traced(columns.values()):
-            flat = {name: np.ravel(on_host(column)) for name, column in columns.items()}
-            check_rows(flat, template, _WHERE)
-            self._checked = seen
+        names = (*template_columns(template), offset_column(template), *weight_columns(dataset))
+        columns = {n: as_array(dataset[n]) for n in (*names, SAMPLED_AMPLITUDE) if n in dataset}
+        if is_traced(columns.values()):
+            return memory_terms(columns, template)
+        for kept, terms in self._recent:
+            if _are_same(columns, kept):
+                return terms
+        host = {name: on_host(column) for name, column in columns.items()}
+        check_rows({name: column.ravel() for name, column in host.items()}, template, _WHERE)
+        xp = namespace(*columns.values())
+        with outside_trace(xp):
+            terms = MemoryTerms(*map(xp.asarray, memory_terms(host, template)))
+        kept = {n: c.copy() if isinstance(c, np.ndarray) else c for n, c in columns.items()}
+        # Two, since MemoryLikelihood also calls a subclass on binaries without memory.
+        self._recent = ((kept, terms), *self._recent[:1])
+        return terms
+
+
+def _are_same(columns: dict[str, Array], kept: dict[str, Array]) -> bool:
+    """NumPy's arrays are compared by value, since a user may have changed one in place."""
+    return columns.keys() == kept.keys() and all(
+        column is kept[name]
+        or (
+            isinstance(column, np.ndarray)
+            and column.shape == kept[name].shape
+            and column.tobytes() == on_host(kept[name]).tobytes()
+        )
+        for name, column in columns.items()
+    )

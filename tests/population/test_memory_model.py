@@ -120,6 +120,10 @@ def test_a_dataset_given_directly_is_weighted_and_checked():
     frame = build.samples(0).assign(weights=np.arange(200.0))
     expected = frame["weights"] * build.plain_factor(frame, *POINT.values())
     np.testing.assert_allclose(GaussianMemory()(frame, **POINT), expected)
+    model, dataset = GaussianMemory(), {name: frame[name].to_numpy(copy=True) for name in frame}
+    model(dataset, **POINT)
+    dataset["weights"] *= 2
+    np.testing.assert_allclose(model(dataset, **POINT), 2 * expected)
     for bad, message in (
         (frame.assign(log_weight=0.0), "different weights"),
         (frame.assign(completed_memory_amplitude_mean=1.0), "wrong without its log weight"),

@@ -259,21 +259,25 @@ class MemoryLikelihood(HyperparameterLikelihood):
         """Without a ``penalty``, it is computed on the host for the few points that need it."""
         if not self._watch.is_needed:
             return
-        point = {name: each for name, each in parameters.items() if not isinstance(each, str)}
+        point = {name: each for name, each in parameters.items() if _is_scalar(each)}
+        numbers = [value, math.nan if penalty is None else penalty, *point.values()]
+        see = functools.partial(self._see, list(point))
         if is_traced([value]):
             import jax
 
-            jax.debug.callback(self._see, value, point, penalty)
+            # In one array, since a callback costs a third of a millisecond for each.
+            jax.debug.callback(see, jax.numpy.array(numbers, dtype=float))
         else:
-            self._see(value, point, penalty)
+            see(list(map(float, numbers)))
 
-    def _see(self, value: Array, point: Parameters, penalty: Array) -> None:
-        point = {name: on_host(each)[()] for name, each in point.items()}
-
-        def total_penalty() -> float:
-            return float(self._penalty(self._estimate(point)) if penalty is None else penalty)
-
-        self._watch.see(float(value), point, total_penalty)
+    def _see(self, names: list[str], numbers: Array) -> None:
+        value, penalty, *values = np.asarray(numbers).tolist()
+        point = dict(zip(names, values, strict=True))
+        self._watch.see(
+            value,
+            point,
+            lambda: float(self._penalty(self._estimate(point))) if math.isnan(penalty) else penalty,
+        )
 
     def _table_density(self, parameters: Parameters) -> Array:
         """The density of ``data``, with the memory and each event's share of the penalties."""
@@ -381,6 +385,10 @@ class _WholeModel(Model):
             return likelihood._table_density(parameters)
         xp = gwpopulation.hyperpe.xp
         return xp.exp(log_density(xp, likelihood.population, data, parameters))
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, int | float) or getattr(value, "shape", None) == ()
 
 
 def _as_frame(table: Any) -> Any:

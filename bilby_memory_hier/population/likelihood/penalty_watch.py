@@ -4,9 +4,6 @@ import logging
 import math
 from collections import deque
 from collections.abc import Callable, Mapping
-from typing import Any
-
-import numpy as np
 
 from ...core.joint.estimate import Thresholds
 
@@ -32,15 +29,15 @@ class PenaltyWatch:
         self._best = self._anchor = -math.inf
         self._near = 0
         self._penalised: deque[bool] = deque(maxlen=_SETTLED)
-        self._first: dict[str, Any] = {}
+        self._first: dict[str, float] = {}
         self._varied: set[str] = set()
 
-    def see(self, value: float, point: Mapping[str, Any], penalty: Callable[[], float]) -> None:
+    def see(self, value: float, point: Mapping[str, float], penalty: Callable[[], float]) -> None:
         """Take one call of the likelihood: its value, its hyperparameters and its penalty."""
         if not (self.is_needed and math.isfinite(value)):
             return
         for name in point.keys() - self._varied:
-            if not np.array_equal(self._first.setdefault(name, point[name]), point[name]):
+            if self._first.setdefault(name, point[name]) != point[name]:
                 self._varied.add(name)
         self._best = max(self._best, value)
         if self._best > self._anchor + 1:

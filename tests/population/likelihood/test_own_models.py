@@ -166,7 +166,8 @@ def test_bilbys_samplers_are_told_when_the_penalty_shapes_the_answer(
     import bilby
 
     priors = {"tilt": bilby.core.prior.Uniform(-3, 4), "mu_memory": 0.0, "sigma_memory": 0.0}
-    options = {"nlive": 60, "sample": "unif", "seed": 1, "check_point": False, "save": False}
+    options = {"nlive": 60, "sample": "unif", "bootstrap": 0, "check_point": False, "save": False}
+    bilby.core.utils.random.seed(1)
     bilby.run_sampler(
         pressing(threshold),
         priors,
