@@ -20,6 +20,7 @@ from ...core.joint.model import JointModel
 from ...core.joint.normalisation import Parameters
 from ..injections.coverage import check_coverage
 from ..likelihood import MemoryLikelihood
+from ..likelihood.factors import private_selection
 from ..models import paper_models
 from .inputs import joint_problem
 
@@ -58,7 +59,8 @@ class JointLikelihood(MemoryLikelihood):
 
     @functools.cached_property
     def selection_function(self) -> ResamplingVT:
-        return ResamplingVT(self.population, dict(self._injections), enforce_convergence=False)
+        found = ResamplingVT(self.population, dict(self._injections), enforce_convergence=False)
+        return private_selection(found)
 
     def _estimate(self, parameters: Parameters) -> Estimate:
         return self.model.estimate(parameters)

@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import gwpopulation
+import numpy as np
 from bilby.core.utils import infer_args_from_function_except_n_args
 from bilby.hyper.model import Model
 
-from ...core.arrays import Array
+from ...core.arrays import Array, outside_trace
 from ...core.errors import InputError
 from ...core.joint.normalisation import MEMORY_NAMES, Parameters
 from ..memory_model import GaussianMemory
@@ -72,6 +73,11 @@ def private_selection(selection_function: Any) -> Any:
         raise InputError("The selection function's model includes the memory. Leave it out there.")
     selection_function = copy.copy(selection_function)
     selection_function.model = astrophysical_model(selection_function.model)
+    if isinstance(data := getattr(selection_function, "data", None), Mapping):
+        # NumPyro's helper picks injections by an index that only JAX's arrays take.
+        with outside_trace(xp := gwpopulation.hyperpe.xp):
+            arrays = {n: xp.asarray(v) for n, v in data.items() if isinstance(v, np.ndarray)}
+        selection_function.data = {**data, **arrays}
     return selection_function
 
 

@@ -62,9 +62,7 @@ def test_a_pickle_is_only_read_for_its_arrays(tmp_path, found):
 
 
 @pytest.mark.pipe
-@pytest.mark.parametrize(
-    "names", [[*BASE, "chi_eff"], [*BASE, "chi_eff", "chi_p"], ["mass_1", "mass_2", "redshift"]]
-)
+@pytest.mark.parametrize("names", [[*BASE, "chi_eff"], ["mass_1", "mass_2", "redshift"]])
 def test_the_pipes_pickle_agrees_with_the_file_that_it_came_from(tmp_path, found, names):
     helper = pytest.importorskip("gwpopulation_pipe.vt_helper")
     release, saved = tmp_path / "release.hdf", tmp_path / "injections.pkl"

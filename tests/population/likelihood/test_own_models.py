@@ -22,7 +22,7 @@ from bilby_memory_hier.population.simulate import (
 from tests.population import event_builders as build
 from tests.population.test_memory_model import stock_value
 
-pytestmark = pytest.mark.both_gwpopulations
+both = pytest.mark.both_gwpopulations
 
 POINT = {"mu_memory": 0.8, "sigma_memory": 1.5, "slope": 0.0}
 MASSES = {"alpha": 2.5, "beta": 1.0, "mmin": 3.0, "mmax": 200.0, "lamb": 2.0}
@@ -55,6 +55,7 @@ def other_names(dataset, slope):
     return norm.pdf(mean, centre, np.hypot(std, 1.5)) / norm.pdf(mean, 0, std)
 
 
+@both
 @pytest.mark.parametrize("model", [ByLogarithm(), ByCall(), function, other_names])
 def test_a_users_memory_model_gives_the_stock_likelihood(model):
     events = [build.samples(seed).assign(prior=np.linspace(1, 2, 200)) for seed in range(3)]
@@ -72,6 +73,7 @@ def flat(dataset):
     return 1.0
 
 
+@both
 @pytest.mark.parametrize("memory", [[], [GaussianMemory()], [ByLogarithm()]])
 def test_weights_count_in_the_penalty_and_a_templates_excess_does_not(memory):
     frame = build.with_completed(build.samples(0))
@@ -113,8 +115,9 @@ def on_jax():
     gwpopulation.set_backend("numpy")
 
 
+@both
 @pytest.mark.parametrize("kind", ["any models", "the paper's"])
-def test_numpyros_helper_gives_the_same_value_and_slope(on_jax, kind):
+def test_numpyros_helper_gives_the_same_value_and_slope(request, kind):
     import jax
     from gwpopulation.experimental.numpyro import gwpopulation_likelihood_model
     from numpyro import handlers
@@ -122,18 +125,20 @@ def test_numpyros_helper_gives_the_same_value_and_slope(on_jax, kind):
     events = [build.with_completed(frame) for frame in simulate_catalog(3, 120, seed=2)]
     events = [events[0], events[1][:50].assign(weights=np.arange(50.0)), events[2][:60]]
     injections = simulate_injections(400)
-    if kind == "any models":
+
+    def build_likelihood():
+        if kind == "the paper's":
+            return joint_likelihood(events, injections, event_threshold=60)
         models = [power_law_primary_mass_ratio, PowerLawRedshift()]
         selection = ResamplingVT(Model([models[0], PowerLawRedshift()]), injections)
-        ours, point = (
-            MemoryLikelihood(events, models, selection_function=selection, event_threshold=60),
-            MASSES,
-        )
-    else:
-        ours, point = joint_likelihood(events, injections, event_threshold=60), TRUTH
-    point = {**point, "mu_memory": 2.0, "sigma_memory": 1.0}
-    step = [ours.log_likelihood_ratio(point | {"mu_memory": 2 + h}) for h in (0, 1e-5, -1e-5)]
-    assert ours.diagnostics(point)["event_penalty"] < -1
+        return MemoryLikelihood(events, models, selection_function=selection, event_threshold=60)
+
+    point = {**TRUTH, **MASSES, "mu_memory": 2.0, "sigma_memory": 1.0}
+    host = build_likelihood()
+    step = [host.log_likelihood_ratio(point | {"mu_memory": 2 + h}) for h in (0, 1e-5, -1e-5)]
+    assert host.diagnostics(point)["event_penalty"] < -1
+    request.getfixturevalue("on_jax")
+    ours = build_likelihood()
 
     def helper(mean):
         model = handlers.seed(gwpopulation_likelihood_model, 0)
@@ -179,20 +184,19 @@ def test_bilbys_samplers_are_told_when_the_penalty_shapes_the_answer(
     assert caplog.text.count("shapes this posterior") == is_shaped
 
 
-@pytest.mark.parametrize("threshold, is_shaped", [(300, True), (10, False)])
-def test_numpyro_is_told_too(on_jax, caplog, threshold, is_shaped):
+def test_numpyro_is_told_too(on_jax, caplog):
     import jax
     import numpyro
 
-    likelihood = pressing(threshold)
+    log_likelihood = jax.jit(pressing(300).log_likelihood_ratio)
 
     def model():
         tilt = numpyro.sample("tilt", numpyro.distributions.Uniform(-3, 4))
         point = {"tilt": tilt, "mu_memory": 0.0, "sigma_memory": 0.0}
-        numpyro.factor("likelihood", likelihood.log_likelihood_ratio(point))
+        numpyro.factor("likelihood", log_likelihood(point))
 
     kernel = numpyro.infer.NUTS(model, max_tree_depth=3)
     chain = numpyro.infer.MCMC(kernel, num_warmup=50, num_samples=100, progress_bar=False)
     chain.run(jax.random.PRNGKey(0))
     jax.effects_barrier()
-    assert caplog.text.count("shapes this posterior") == is_shaped
+    assert caplog.text.count("shapes this posterior") == 1

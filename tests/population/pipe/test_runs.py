@@ -42,6 +42,7 @@ def injections(folder):
 def events():
     frames = [build.samples(seed, 150) for seed in range(len(NAMES))]
     frames[0].loc[7, [MEAN, STD]] = np.nan
+    frames[1]["weights"] = np.where(frames[1][MEAN] > 1, 5.0, np.arange(150) % 2)
     return frames
 
 
@@ -79,6 +80,8 @@ def direct_sums(point, events, injections, density):
         volume = 4 * np.pi * build.lal_cosmology().differential_comoving_volume(z).value
         weights = density(event, point) / (volume * (1 + z) * event["mass_1"])
         factor = build.plain_factor(frame, point["mu_memory"], point["sigma_memory"])
+        own = event.get("weights", 1.0)
+        weights *= own / np.mean(own)
         logs.append(np.log(np.mean(weights * factor)))
     found = np.sum(density(injections, point) / injections["prior"])
     return np.array(logs), np.log(found / injections["total_generated"])
