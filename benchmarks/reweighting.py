@@ -1,9 +1,10 @@
 """The cost of reweighting one sample, model by model, beside bilby and gwmemory.
 
-python benchmarks/reweighting.py
+python benchmarks/reweighting.py [MODEL ...]
 
 Every figure is CPU time on one core, through add_memory: the waveform, the memory, the frame
-check and both detectors' inner products. Each call is timed in turn with its peer.
+check and both detectors' inner products. Each call is timed in turn with its peer. SEOBNRv5PHM
+needs the eob extra, and the surrogate needs NRSur7dq2.h5 in LAL_DATA_PATH.
 """
 
 from timing import one_core
@@ -11,10 +12,13 @@ from timing import one_core
 one_core()
 
 import importlib.util  # noqa: E402
+import sys  # noqa: E402
 import time  # noqa: E402
+from typing import NamedTuple  # noqa: E402
 
 import bilby  # noqa: E402
 import gwmemory  # noqa: E402
+import lal  # noqa: E402
 import numpy as np  # noqa: E402
 import pandas as pd  # noqa: E402
 
@@ -22,16 +26,45 @@ from bilby_memory_hier import add_memory  # noqa: E402
 from bilby_memory_hier.waveform.binary import Binary  # noqa: E402
 
 SPIN_TAYLOR = dict(PhenomXPrecVersion=320, PhenomXPFinalSpinMod=2)
-# Name, waveform arguments and the number of samples in each of three rounds.
-MODELS = [
-    ("IMRPhenomXPHM", {}, 100),
-    ("IMRPhenomXPHM", SPIN_TAYLOR, 50),
-    ("IMRPhenomXO4a", {}, 40),
-    ("IMRPhenomXPNR", {}, 40),
-    ("IMRPhenomTPHM", {}, 100),
-    ("SEOBNRv4PHM", {}, 4),
-    ("SEOBNRv5PHM", {}, 30),
-    *((f"IMRPhenom{name}", {}, 100) for name in ["XHM", "THM", "HM", "XP", "Pv2", "XAS", "D"]),
+
+
+class Case(NamedTuple):
+    """A model, the number of samples in each of three rounds, and the run's settings."""
+
+    name: str
+    count: int
+    total_mass: float = 65
+    duration: float = 4
+    rate: float = 2048
+    start: float = 20
+    arguments: dict | None = None
+
+    @property
+    def label(self):
+        return self.name + "-SpinTaylor" * (self.arguments == SPIN_TAYLOR)
+
+
+# The surrogate's and SEOBNRv5PHM's settings are those of the LVK's releases.
+V5 = dict(lmax_nyquist=1)
+CASES = [
+    Case("IMRPhenomXPHM", 200),
+    Case("IMRPhenomXPHM", 200, arguments=SPIN_TAYLOR),
+    Case("IMRPhenomXO4a", 200),
+    Case("IMRPhenomXPNR", 150),
+    Case("IMRPhenomTPHM", 100),
+    Case("SEOBNRv4PHM", 4),
+    Case("SEOBNRv5PHM", 20, 150, 4, 1024, arguments=V5),
+    Case("SEOBNRv5PHM", 20, 65, 4, 1024, 13.33, V5),
+    Case("SEOBNRv5PHM", 15, 30, 8, 2048, arguments=V5),
+    Case("SEOBNRv5PHM", 10, 15, 16, 4096, arguments=V5),
+    Case("NRSur7dq2", 100, 75, 8, 2048, 0),
+    Case("NRSur7dq2", 100, 100, 4, 1024, 0),
+    Case("NRSur7dq2", 100, 300, 8, 1024, 0),
+    Case("NRSur7dq2", 100, 100, 8, 2048, 20),
+    *(Case(f"IMRPhenom{name}", 100) for name in ["XHM", "THM", "HM", "XP", "Pv2", "XAS", "D"]),
+    Case("IMRPhenomXPHM", 200, 300),
+    Case("IMRPhenomXPHM", 50, 15, 16),
+    Case("IMRPhenomXPHM", 20, 6, 128),
 ]
 ALIGNED = ("XHM", "THM", "mHM", "XAS", "D")
 CATALOG_SAMPLES = 152 * 4000
@@ -48,17 +81,21 @@ def draw(rng, count, total_mass, aligned):
     return pd.DataFrame(columns | dict(ra=1.0, dec=0.3, geocent_time=1000.0))
 
 
-def likelihood_of(name, arguments, duration):
+def likelihood_of(case):
+    name, duration = case.name, case.duration
     detectors = bilby.gw.detector.InterferometerList(["H1", "L1"])
-    detectors.set_strain_data_from_power_spectral_densities(2048, duration, 1002 - duration)
+    detectors.set_strain_data_from_power_spectral_densities(case.rate, duration, 1002 - duration)
     generators = bilby.gw.waveform_generator
     kind = generators.GWSignalWaveformGenerator if "v5" in name else generators.WaveformGenerator
     generator = kind(
         duration=duration,
-        sampling_frequency=2048,
+        sampling_frequency=case.rate,
         frequency_domain_source_model=bilby.gw.source.lal_binary_black_hole,
         waveform_arguments=dict(
-            arguments, waveform_approximant=name, reference_frequency=20.0, minimum_frequency=20.0
+            case.arguments or {},
+            waveform_approximant=name,
+            reference_frequency=20.0,
+            minimum_frequency=float(case.start),
         ),
     )
     return bilby.gw.GravitationalWaveTransient(detectors, generator)
@@ -81,12 +118,12 @@ def milliseconds(function, items):
     return 1e3 * (time.process_time() - start) / len(items)
 
 
-def measure(name, arguments, count, total_mass=65, duration=4, peer=None):
+def measure(case, peer=None):
     """The median, over three rounds, of ours, one bilby likelihood and the peer, per sample."""
-    likelihood, rng = likelihood_of(name, arguments, duration), np.random.default_rng(2027)
+    likelihood, rng = likelihood_of(case), np.random.default_rng(2027)
     rounds = []
-    for size in (2, count, count, count):  # the first round probes the model and compiles
-        samples = draw(rng, size, total_mass, name.endswith(ALIGNED))
+    for size in (6, *[case.count] * 3):  # the first round probes the model
+        samples = draw(rng, size, case.total_mass, case.name.endswith(ALIGNED))
         rows = samples.to_dict("records")
         ours = milliseconds(lambda frame: add_memory(frame, likelihood), [samples]) / size
         theirs = milliseconds(likelihood.log_likelihood_ratio, rows)
@@ -94,24 +131,31 @@ def measure(name, arguments, count, total_mass=65, duration=4, peer=None):
     return np.median(rounds[1:], axis=0)
 
 
+def is_available(name):
+    if "v5" in name:
+        return importlib.util.find_spec("pyseobnr") is not None
+    return name != "NRSur7dq2" or lal.FileResolvePath("NRSur7dq2.h5") is not None
+
+
 def main():
     bilby.core.utils.logger.setLevel("ERROR")
-    ours, theirs, peer = measure(*MODELS[0], peer=gwmemory_waveform)
-    print(
-        f"IMRPhenomXPHM: {ours:.1f} ms a sample; gwmemory and one bilby likelihood "
-        f"{peer + theirs:.0f} ms; {(peer + theirs) / ours:.1f} times faster\n"
-    )
-    print("| Model | Total mass, segment | ms a sample | bilby likelihoods | Core-hours |")
-    print("| --- | --- | ---: | ---: | ---: |")
-    cases = [(*model, 65, 4) for model in MODELS]
-    cases += [("IMRPhenomXPHM", {}, 20, *sizes) for sizes in [(300, 4), (15, 16), (6, 128)]]
-    for name, arguments, count, total_mass, duration in cases:
-        if "v5" in name and importlib.util.find_spec("pyseobnr") is None:
-            continue
-        ours, theirs, _ = measure(name, arguments, count, total_mass, duration)
+    cases = [case for case in CASES if case.label in (sys.argv[1:] or [case.label])]
+    if CASES[0] in cases:
+        ours, theirs, peer = measure(CASES[0], peer=gwmemory_waveform)
         print(
-            f"| {name}{'-SpinTaylor' if arguments else ''} | {total_mass}, {duration} s "
-            f"| {ours:.1f} | {ours / theirs:.2f} | {ours * CATALOG_SAMPLES / 3.6e6:.2g} |",
+            f"IMRPhenomXPHM: {ours:.1f} ms a sample; gwmemory and one bilby likelihood "
+            f"{peer + theirs:.0f} ms; {(peer + theirs) / ours:.1f} times faster\n"
+        )
+    print(
+        "| Model | Total mass | Data | From (Hz) | ms a sample | bilby likelihoods | Core-hours |"
+    )
+    print("| --- | ---: | --- | ---: | ---: | ---: | ---: |")
+    for case in (case for case in cases if is_available(case.name)):
+        ours, theirs, _ = measure(case)
+        print(
+            f"| {case.label} | {case.total_mass} | {case.duration} s, {case.rate} Hz "
+            f"| {case.start} | {ours:.1f} | {ours / theirs:.2f} "
+            f"| {ours * CATALOG_SAMPLES / 3.6e6:.2g} |",
             flush=True,
         )
 

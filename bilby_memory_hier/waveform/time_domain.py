@@ -19,7 +19,7 @@ from ..core.radiation.harmonics import Modes
 from . import conditioning
 from .bands import HIGHEST_MF, inspiral_start, latest_abrupt_start
 from .binary import Binary, ordinary_binaries
-from .emission import Emission, Series, Stretch, View, transform
+from .emission import Emission, Series, Stretch, View, rise, transform
 from .family import Family, FrameMismatch, Radiation, relative_difference
 from .settings import Polarizations, WaveformSettings
 
@@ -65,6 +65,8 @@ class TimeDomainFamily(Family):
     errors: tuple[type[Exception], ...] = (RuntimeError,)
     # bilby's waveform costs as much as all the rest, so one sample in this many is checked.
     check_every = 100
+    # How many times later than ``latest_abrupt_start`` a run may start, with no second call.
+    allowed_lateness = 1.0
 
     def __init__(self, settings: WaveformSettings) -> None:
         super().__init__(settings)
@@ -137,38 +139,39 @@ class TimeDomainFamily(Family):
             start = conditioning.EarlyStart.of(binary, start).frequency
         needed = inspiral_start(binary, self.settings)
         earlier = self.earlier_start(needed)
-        late = earlier is not None and start > latest_abrupt_start(binary, self.settings)
+        latest = self.allowed_lateness * latest_abrupt_start(binary, self.settings)
+        late = earlier is not None and start > latest
         step = conditioning.time_step(self.settings)
         halvings = math.ceil(math.log2(2 * HIGHEST_MF * step / binary.mass_seconds))
-        strain, series = self.strain_and_modes(
-            binary,
-            view,
-            run=Sampling(step, start),
-            wanted=Sampling(step / 2**halvings, earlier if late and earlier is not None else start),
-        )
-        strain = conditioning.conditioned(strain, binary, self.settings, self.starts_early)
         chirp = lalsimulation.SimInspiralChirpTimeBound(needed, *binary.masses, 0, 0)
-        stretch = _differentiated(series, chirp)
+        wanted = Sampling(step / 2**halvings, earlier if late and earlier is not None else start)
+        strain, pieces = self.strain_and_modes(binary, view, Sampling(step, start), wanted, chirp)
+        strain = conditioning.conditioned(strain, binary, self.settings, self.starts_early)
+        stretches = _stretches(pieces, chirp)
         if self.ends_at_zero:
             end = strain.start + len(strain.values) * strain.step
             strain = strain._replace(start=strain.start - end)
-            stretch = replace(stretch, start=stretch.start - end)
+            stretches = [replace(stretch, start=stretch.start - end) for stretch in stretches]
         return Radiation(
             transform([strain], self.settings),
-            Emission(series.modes, view, [stretch], abrupt=True),
-            too_short=earlier != needed and -series.start < chirp,
+            Emission(pieces[0].modes, view, stretches, abrupt=True),
+            too_short=earlier != needed and -pieces[-1].start < chirp,
         )
 
     def strain_and_modes(
-        self, binary: Binary, view: View, run: Sampling, wanted: Sampling
-    ) -> tuple[Series, ModeSeries]:
-        """The strain as the run sampled it, and modes at least as long and fine as are wanted."""
+        self, binary: Binary, view: View, run: Sampling, wanted: Sampling, length: float
+    ) -> tuple[Series, list[ModeSeries]]:
+        """The strain as the run sampled it, and the modes as wanted.
+
+        Only the last ``length`` seconds before the merger are used of the modes. They may be in two
+        pieces: the merger, and then a coarser inspiral that overlaps it.
+        """
         series = self._modes(binary, *run)
         strain = series.seen(view)
         if wanted.step < run.step or wanted.start != run.start:
             second = self._modes(binary, min(wanted.step, run.step), wanted.start)
             series = self._aligned(second, series, binary)
-        return strain, series
+        return strain, [series]
 
     def _modes(self, binary: Binary, step: float, frequency: float) -> ModeSeries:
         try:
@@ -208,6 +211,28 @@ class TimeDomainFamily(Family):
         difference = relative_difference(turn * found, expected)
         self.require_same_frame(difference, binary, _ALIGNMENT_TOLERANCE)
         return ModeSeries(second.modes, turn * second.values, second.start - shift, second.step)
+
+
+def _stretches(pieces: list[ModeSeries], chirp: float) -> list[Stretch]:
+    """The news of one piece, or of two whose fluxes add up to the whole."""
+    if len(pieces) == 1:
+        return [_differentiated(pieces[0], chirp)]
+    merger, inspiral = pieces
+    # The flux is handed over in the first half of the overlap. In the second the inspiral's modes
+    # fade, so that its end does not spoil their derivative.
+    half = (inspiral.times[-1] - merger.start) / 2
+    fading = 1 - rise((inspiral.times - merger.start) / half - 1)
+    late = _differentiated(merger, chirp)
+    early = _differentiated(replace(inspiral, values=inspiral.values * fading), chirp)
+
+    def share(stretch: Stretch) -> np.ndarray:
+        times = stretch.start + stretch.step * np.arange(stretch.news.shape[1])
+        return rise((times - late.start) / (merger.start + half - late.start))
+
+    return [
+        replace(late, news=late.news * np.sqrt(share(late))),
+        replace(early, news=early.news * np.sqrt(1 - share(early))),
+    ]
 
 
 def _differentiated(series: ModeSeries, chirp: float) -> Stretch:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ from bilby_memory_hier.waveform.families.lal_time_domain import LalTimeDomain
 from bilby_memory_hier.waveform.families.seobnr_v5 import SeobnrV5
 from bilby_memory_hier.waveform.memory import MemoryModel, MemoryWaveform
 from bilby_memory_hier.waveform.settings import WaveformSettings
+from bilby_memory_hier.waveform.time_domain import TimeDomainFamily
 from tests.waveform.builders import binary, error, generator, needs_pyseobnr, whitened
 
 NAME = "IMRPhenomTHM"
@@ -45,17 +48,37 @@ def test_a_second_call_is_put_on_the_first_ones_clock(monkeypatch):
 
 @needs_pyseobnr
 @pytest.mark.parametrize("name", ["SEOBNRv5PHM", "SEOBNRv5HM"])
-def test_seobnrv5_needs_no_second_call(name, monkeypatch):
-    waveforms, parameters = generator(name, rate=1024, lmax_nyquist=1), binary(90, approximant=name)
-    memory, steps, modes = MemoryWaveform(waveforms), [], SeobnrV5.modes
+@pytest.mark.parametrize(("total_mass", "mass_ratio"), [(35, 0.4), (100, 1.5)])
+def test_seobnrv5_in_one_call_is_as_in_two(name, total_mass, mass_ratio, monkeypatch):
+    waveforms = generator(name, 8, 1024, lmax_nyquist=1)
+    parameters, calls, make = binary(total_mass, mass_ratio, name), [], SeobnrV5._generator
+    memory = MemoryWaveform(waveforms)
     memory.signal(parameters)
-    monkeypatch.setattr(SeobnrV5, "modes", lambda *given: steps.append(given[2]) or modes(*given))
-    ours, theirs = (
-        memory.signal(parameters).oscillatory,
-        waveforms.frequency_domain_strain(parameters),
-    )
-    assert steps == [1 / 2048]
-    assert error(whitened(ours, 4), whitened(theirs, 4)) < 1e-4
+    monkeypatch.setattr(SeobnrV5, "_generator", lambda *given: calls.append(1) or make(*given))
+    one = memory.signal(parameters)
+    assert len(calls) == 1
+    theirs = waveforms.frequency_domain_strain(parameters)
+    # pyseobnr places its peak only to 0.001 total masses.
+    assert error(whitened(one.oscillatory, 8), whitened(theirs, 8)) < 5e-4
+    monkeypatch.setattr(SeobnrV5, "strain_and_modes", TimeDomainFamily.strain_and_modes)
+    assert error(whitened(one.memory, 8), whitened(memory.signal(parameters).memory, 8)) < 1e-3
+
+
+def test_modes_in_two_pieces_give_the_same_memory(monkeypatch):
+    memory, parameters = MemoryWaveform(generator(NAME, 8, 4096)), binary(32, approximant=NAME)
+    expected, whole = memory.signal(parameters).memory, LalTimeDomain.strain_and_modes
+
+    def split(self, source, *given):
+        strain, (series,) = whole(self, source, *given)
+        first, last = series.times.searchsorted(np.array([-1500, -700]) * source.mass_seconds)
+        merger = replace(series, values=series.values[:, first:], start=series.times[first])
+        inspiral = replace(series, values=series.values[:, :last]).thinned(4 * series.step)
+        return strain, [merger, inspiral]
+
+    monkeypatch.setattr(LalTimeDomain, "strain_and_modes", split)
+    found = memory.signal(parameters)
+    assert len(found.rates) == 2
+    assert error(whitened(found.memory, 8), whitened(expected, 8)) < 1e-4
 
 
 @pytest.mark.parametrize(("total_mass", "start"), [(100, 18.0), (140, 20.0), (250, 14.0)])

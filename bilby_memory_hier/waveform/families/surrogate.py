@@ -52,8 +52,8 @@ class Surrogate(LalTimeDomain):
         return 0.0
 
     def strain_and_modes(
-        self, binary: Binary, view: View, run: Sampling, wanted: Sampling
-    ) -> tuple[Series, ModeSeries]:
+        self, binary: Binary, view: View, run: Sampling, wanted: Sampling, length: float
+    ) -> tuple[Series, list[ModeSeries]]:
         series = self._modes(binary, min(wanted.step, run.step), wanted.start)
         strain = series.seen(view)
         if wanted.start != run.start:
@@ -61,7 +61,7 @@ class Surrogate(LalTimeDomain):
             if _is_rough(strain) or strain.start > -_LATEST_START * binary.mass_seconds:
                 strain = self._modes(binary, *run).seen(view)
         values = strain.values[:: round(run.step / strain.step)]
-        return Series(values, strain.start, run.step), series.thinned(wanted.step)
+        return Series(values, strain.start, run.step), [series.thinned(wanted.step)]
 
     def _time_at(self, frequency: float, binary: Binary) -> float:
         """When LAL starts the model from this frequency, for a fifth of the cost of a waveform.
