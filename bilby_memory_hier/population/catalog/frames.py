@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from ...core.amplitude import LOG_WEIGHT
-from ...core.columns import PAPER, template_columns, templates_in
+from ...core.columns import PAPER, memory_arrays, templates_in
 from ...core.errors import InputError
 from ...core.terms import SAMPLED_AMPLITUDE, usable_template
 from ...core.weights import OWN_LOG_WEIGHT
@@ -26,7 +25,6 @@ logger = logging.getLogger(__name__)
 class Event:
     memory: Columns
     metadata: EventMetadata
-    has_log_w: bool
     variables: Columns = field(default_factory=dict)
 
 
@@ -63,17 +61,17 @@ def read_event(
         convention_known=record is not None,
         templates=templates_in(memory),
         weighted=OWN_LOG_WEIGHT in table,
-        failed=int(np.isnan(sum(memory[column] for column in template_columns(used))).sum()),
+        failed=int(np.isnan(memory_arrays(table, analysis.name, used)[0]).sum()),
     )
-    return Event(memory, metadata, LOG_WEIGHT in table)
+    return Event(memory, metadata)
 
 
 def frames(events: Sequence[Event]) -> list[pd.DataFrame]:
     """The events' DataFrames, all with the same memory columns. This empties the events."""
-    share_columns([event.memory for event in events], any(event.has_log_w for event in events))
+    names = share_columns([event.memory for event in events])
     made = []
     for event in events:
-        made.append(pd.DataFrame(event.variables | event.memory))
+        made.append(pd.DataFrame(event.variables | {name: event.memory[name] for name in names}))
         event_metadata(made[-1]).update(event.metadata)
         event.variables, event.memory = {}, {}
     return made

@@ -91,8 +91,7 @@ class SampleArrays:
             own = event_metadata(frame).get("templates") or templates_in(frame)
             # The offsets are to be for the rows that are kept.
             events.append(memory_values(frame[used], set(own) & set(templates_in(frame)), name))
-        share_columns(events, keep_log_w=True)
-        names = set(events[0]) - {OWN_LOG_WEIGHT}
+        names = set(share_columns(events, with_log_w=True)) - {OWN_LOG_WEIGHT}
         return {name: self._joined([event[name] for event in events]) for name in names}
 
     @functools.cached_property

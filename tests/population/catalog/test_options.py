@@ -1,10 +1,13 @@
 """Each option is used or refused, and each cut says why."""
 
+import argparse
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from bilby_memory_hier import InputError, fit_memory, load_posteriors
+from bilby_memory_hier.cli.catalog_options import add_catalog_arguments, load_inputs
 from bilby_memory_hier.cli.fit import main as fit
 from bilby_memory_hier.core.amplitude import COLUMNS, LOG_WEIGHT, MEAN, STD
 from bilby_memory_hier.population.catalog import load_catalog
@@ -158,3 +161,16 @@ def test_a_table_from_a_run_that_sampled_the_amplitude_needs_its_log_w(tmp_path,
     frame[LOG_WEIGHT] = np.log(frame[STD] / 2)
     [loaded] = load_posteriors(build.write_table(path, frame[[*COLUMNS, "memory_amplitude"]]))
     assert fit_memory([loaded]).summary["n_events"] == 1
+
+
+def test_the_order_of_files_and_rows_changes_nothing(tmp_path):
+    frames = [build.samples(seed, 40).assign(weights=np.arange(40.0)) for seed in range(3)]
+    parser = argparse.ArgumentParser()
+    add_catalog_arguments(parser)
+    summaries = []
+    for step in (1, -1):
+        files = [build.write_bilby(tmp_path / f"{i}.hdf5", frames[i][::step]) for i in range(3)]
+        catalog, _ = load_inputs(parser.parse_args(map(str, files[::step])))
+        assert [frame.attrs["name"] for frame in catalog.posteriors] == ["0", "1", "2"]
+        summaries.append(fit_memory(catalog.posteriors).summary["mu_memory"])
+    assert summaries[0] == pytest.approx(summaries[1], rel=1e-9)
