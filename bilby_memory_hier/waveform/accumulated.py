@@ -1,7 +1,7 @@
 """The memory as it accumulates from the infinite past.
 
 A model's emission covers only what matters in the band. The inspiral before it adds a tenth to a
-quarter of the final memory, which post-Newtonian theory supplies.
+third of the final memory, which post-Newtonian theory supplies.
 """
 
 import math
