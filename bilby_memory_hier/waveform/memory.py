@@ -14,10 +14,10 @@ from ..core.errors import InputError
 from ..core.radiation.harmonics import Modes
 from ..files.results.record import WaveformRecord
 from .accumulated import memory_at
-from .binary import Binary, probe_binary
+from .binary import Binary
 from .emission import Series, Signal, transform, with_lead_in
 from .families import family_of
-from .family import Family, measure_sign, relative_difference
+from .family import Family, measure_sign, probe_emission, relative_difference
 from .ringdown import ARGUMENT, asks_for_ringdown, axisymmetric_ringdown
 from .settings import Polarizations, WaveformSettings
 from .templates import Shape, Template, as_template, missing_ringdown
@@ -50,15 +50,7 @@ class MemoryModel:
 
         Precession mixes every m into every other, so they are read from a binary without spin.
         """
-        settings = replace(
-            self.settings.with_options(pn_amplitude_order=0),
-            minimum_frequency=20.0,
-            reference_frequency=20.0,
-            maximum_frequency=1024.0,
-            duration=2.0,
-            sampling_frequency=2048.0,
-        )
-        emission = self._kind(settings).radiation(probe_binary()).emission
+        emission = probe_emission(self._family, pn_amplitude_order=0)
         peaks = np.abs(emission.stretches[0].news).max(axis=1)
         return tuple(itertools.compress(emission.modes, peaks > _PRESENT * peaks.max()))
 
