@@ -52,9 +52,13 @@ def sample(likelihood, truth, rng):
         if (point <= low).any() or (point >= high).any() or row["mass_2"] > row["mass_1"]:
             return -np.inf
         angles = np.sin([row["tilt_1"], row["tilt_2"], row["theta_jn"]]).prod()
-        return likelihood.log_likelihood_ratio(row) + np.log(angles * row["luminosity_distance"] ** 2)
+        return likelihood.log_likelihood_ratio(row) + np.log(
+            angles * row["luminosity_distance"] ** 2
+        )
 
-    points = [truth[name] for name in limits] + 0.02 * (high - low) * rng.normal(size=(WALKERS, len(low)))
+    points = [truth[name] for name in limits] + 0.02 * (high - low) * rng.normal(
+        size=(WALKERS, len(low))
+    )
     values, kept = np.array([log_posterior(point) for point in points]), []
     for step in range(STEPS):
         for walker in range(WALKERS):
@@ -90,7 +94,9 @@ def make(folder, mass, snr):
     folder.mkdir(parents=True, exist_ok=True)
     detectors.save_data(str(folder))
     result = bilby.core.result.Result(
-        label="simulated", posterior=pd.DataFrame(rows), meta_data={"likelihood": likelihood.meta_data}
+        label="simulated",
+        posterior=pd.DataFrame(rows),
+        meta_data={"likelihood": likelihood.meta_data},
     )
     result.save_to_file(str(folder / "result.hdf5"), overwrite=True)
     options = dict(output=folder / "reference.hdf5", overwrite=True, progress=False)

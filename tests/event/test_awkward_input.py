@@ -64,11 +64,15 @@ def test_weights_count_in_the_summary_and_go_with_a_subset(run, data, tmp_path):
     (outcome,) = reweight_file(path := run.save(tmp_path / "a.hdf5", weighted), **data)
     repeated = add_memory(run.posterior.loc[np.repeat(range(4), counts)], run.likelihood)
     for key in ("memory_snr", "log_bayes_factor", "amplitude", "probability_positive"):
-        assert outcome.record["summary"][key] == pytest.approx(repeated.attrs["record"]["summary"][key])
+        assert outcome.record["summary"][key] == pytest.approx(
+            repeated.attrs["record"]["summary"][key]
+        )
     reweight_file(path, max_samples=3, output=tmp_path / "b.hdf5")
     (copy,) = read_analyses(tmp_path / "b.hdf5")
     assert copy.read(["weights"]).weights.tolist() == [3 / 7, 1 / 7, 2 / 7]
-    assert copy.record["summary"]["amplitude"] == pytest.approx(outcome.record["summary"]["amplitude"])
+    assert copy.record["summary"]["amplitude"] == pytest.approx(
+        outcome.record["summary"]["amplitude"]
+    )
 
 
 def test_a_failed_row_counts_as_left_out(run):
@@ -161,7 +165,9 @@ def test_gwoscs_text_strain(run, result, data, tmp_path):
         reweight_file(result, strain=dict.fromkeys(NAMES, path), psd=data["psd"], overwrite=True)
     path.write_bytes(path.read_bytes()[:9000])
     with pytest.raises(InputError, match="truncated or damaged"):
-        reweight_file(result, strain=dict.fromkeys(NAMES, tmp_path), psd=data["psd"], overwrite=True)
+        reweight_file(
+            result, strain=dict.fromkeys(NAMES, tmp_path), psd=data["psd"], overwrite=True
+        )
 
 
 def test_files_without_a_posterior_say_so_and_stop_no_other(run, result, data, tmp_path, capsys):

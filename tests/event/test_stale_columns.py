@@ -33,7 +33,9 @@ def is_proven(path):
 
 def wrong_psd():
     detectors = builders.interferometers()
-    detectors[0].power_spectral_density.psd_array = 2 * detectors[0].power_spectral_density.psd_array
+    detectors[0].power_spectral_density.psd_array = (
+        2 * detectors[0].power_spectral_density.psd_array
+    )
     return builders.likelihood(detectors)
 
 

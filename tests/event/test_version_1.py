@@ -79,7 +79,10 @@ CHANGES = {
     "resampled": (lambda frame: frame.iloc[[0, 0, 1, 2, 2, 2, 5, 7]], True),
     "edited": (lambda frame: frame.assign(**{MEAN: [0, *frame[MEAN][1:]]}), False),
     "merged": (lambda frame: pd.concat([frame, frame.assign(**{MEAN: frame[MEAN] + 1})]), False),
-    "merged with a plain run": (lambda f: pd.concat([f[:3], f[3:6].drop(columns=[*COLUMNS])]), False),
+    "merged with a plain run": (
+        lambda f: pd.concat([f[:3], f[3:6].drop(columns=[*COLUMNS])]),
+        False,
+    ),
 }
 
 

@@ -30,10 +30,15 @@ def write_release(run, path):
     """Before XPHM come a model that cannot run, RIFT, and a label whose proof misses."""
     missed = run.posterior.assign(H1_optimal_snr=1.1 * run.posterior.H1_optimal_snr)
     priors = {"analytic": {name: [text] for name, text in EUCLIDEAN_PRIORS.items()}}
-    bulk = {"skymap": {"data": np.ones(50_000)}, "priors": priors | {"samples": {"a": np.ones(50_000)}}}
+    bulk = {
+        "skymap": {"data": np.ones(50_000)},
+        "priors": priors | {"samples": {"a": np.ones(50_000)}},
+    }
     labels = {
         OTHER: summary_label(run.posterior, {"config": CONFIG | {"waveform-approximant": "None"}}),
-        SURROGATE: summary_label(run.posterior, {"config": CONFIG | {"waveform-approximant": "No"}}),
+        SURROGATE: summary_label(
+            run.posterior, {"config": CONFIG | {"waveform-approximant": "No"}}
+        ),
         RIFT: summary_label(builders.draw(), LALINFERENCE),
         XO4A: summary_label(missed),
         XPHM: summary_label(run.posterior, **bulk),
@@ -52,7 +57,9 @@ def reweighted(path):
 
 
 @pytest.mark.parametrize("flags", [[], ["--allow-unproven"]])
-def test_the_first_label_that_is_proven_is_done_once(run, release, data, capsys, monkeypatch, flags):
+def test_the_first_label_that_is_proven_is_done_once(
+    run, release, data, capsys, monkeypatch, flags
+):
     arguments = [str(release), "--best-label", *flags, *builders.arguments_for(data)]
     assert main(arguments) == 0
     (done,) = reweighted(release)

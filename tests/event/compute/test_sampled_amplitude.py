@@ -151,6 +151,8 @@ def test_a_prior_that_cannot_be_divided_out_is_an_error(data, tmp_path, monkeypa
 
 def test_an_amplitude_that_the_source_model_never_saw_changes_nothing(run):
     plain = add_memory(run.posterior, run.likelihood)[builders.WRITTEN]
-    assert add_memory(run.posterior.assign(**{A: 1.0}), run.likelihood)[builders.WRITTEN].equals(plain)
+    assert add_memory(run.posterior.assign(**{A: 1.0}), run.likelihood)[builders.WRITTEN].equals(
+        plain
+    )
     with pytest.raises(InputError, match="priors= is for a run that sampled"):
         add_memory(run.posterior, run.likelihood, priors={A: bilby.core.prior.Uniform(0, 1)})

@@ -26,7 +26,9 @@ def test_its_own_rows_pass_and_others_do_not_at_any_size(count):
         edited = ours | {name: ours[name] + step * (np.arange(count) == count // 2)}
         assert has_other_rows(recorded, edited)
     half = rows_of(ours, slice(count // 2))
-    merged = {name: np.append(half[name], values) for name, values in table(count // 100 + 1, 2).items()}
+    merged = {
+        name: np.append(half[name], values) for name, values in table(count // 100 + 1, 2).items()
+    }
     assert has_other_rows(recorded, merged)
 
 
@@ -37,7 +39,12 @@ def test_one_strange_row_in_a_subset_is_found():
 
 def test_a_stored_fingerprint_never_changes():
     ours = {"mass_1": np.array([30.0, 31.5]), "geocent_time": np.array([1e9, 1e9 + 0.25])}
-    assert fingerprint(ours) == {'columns': ['geocent_time', 'mass_1'], 'distinct': 2, 'digest': 'd370a77a1fa12412', 'filter': 'rIARPgXIAEA='}
+    assert fingerprint(ours) == {
+        "columns": ["geocent_time", "mass_1"],
+        "distinct": 2,
+        "digest": "d370a77a1fa12412",
+        "filter": "rIARPgXIAEA=",
+    }
 
 
 def test_sampled_columns_stand_in_for_missing_ones():
