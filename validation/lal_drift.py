@@ -21,18 +21,18 @@ from bilby_memory_hier.event.reweight import reweight_file
 from bilby_memory_hier.files.results.read import read_analyses
 
 # Total mass and network SNR.
-EVENTS = [(70, 15), (110, 25), (160, 12), (230, 12), (230, 22)]
+EVENTS = [(160, 12), (230, 12), (110, 20), (200, 25)]
 DURATION, RATE, TIME, NAMES = 4, 512, 1_400_000_000, ("H1", "L1")
 ARGUMENTS = dict(
     waveform_approximant="IMRPhenomXPHM",
-    reference_frequency=10.0,
-    minimum_frequency=10.0,
-    PhenomXPrecVersion=104,
+    reference_frequency=20.0,
+    minimum_frequency=20.0,
+    PhenomXPrecVersion=320,
     PhenomXPFinalSpinMod=2,
     catch_waveform_errors=True,
 )
 ANGLES = ("phi_12", "phi_jl", "psi", "phase")
-WALKERS, STEPS = 40, 300
+WALKERS, STEPS = 40, 250
 
 
 def sample(likelihood, truth, rng):

@@ -1,10 +1,17 @@
 """The table with which a reweighting run ends."""
 
-import math
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ..core.digits import (
+    fixed,
+    interval_text,
+    known_places,
+    log_bayes_factor_text,
+    probability_text,
+)
+from ..core.quadrature.posterior import half_width
 from ..event.compute.summary import AMPLITUDE_BOUNDS
 from ..event.reweight import Outcome
 from ..files.results.record import Record
@@ -48,29 +55,20 @@ def _row(outcome: Outcome) -> tuple[str, ...]:
         return (outcome.status, outcome.name, *[""] * (len(_HEADER) - 2))
     summary = outcome.record["summary"]
     # The Monte Carlo error of a mean over samples, as a fraction of their spread.
-    noise = summary["effective_samples"] ** -0.5
-    amplitude = summary["amplitude"]
-    median, lower, upper = amplitude["median"], amplitude["lower"], amplitude["upper"]
-    error = noise * (upper - lower) / 2
+    noise, snr = summary["effective_samples"] ** -0.5, summary["memory_snr"]
     return (
         outcome.status,
         outcome.name,
         str(summary["samples"]),
         f"{summary['effective_samples']:.0f}",
-        _known(summary["memory_snr"], noise * summary["memory_snr"] / 2),
-        _known(summary["log_bayes_factor"], max(summary["log_bayes_factor_error"], 1e-6), "+"),
-        f"{_known(median, error)} [{_known(lower, error)}, {_known(upper, error)}]",
-        _known(summary["probability_positive"], max(noise / 2, 0.01)),
+        fixed(snr, known_places(snr, noise * snr / 2)),
+        log_bayes_factor_text(summary["log_bayes_factor"], summary["log_bayes_factor_error"]),
+        interval_text(summary["amplitude"], noise * half_width(summary["amplitude"])),
+        probability_text(summary["probability_positive"]),
         ("" if summary["signs_told"] else ">= ")
-        + _known(summary["sign_balance"], max(noise, 0.01)),
+        + fixed(summary["sign_balance"], known_places(1, noise)),
         _PROOF[outcome.record["proof"]["proven"]],
     )
-
-
-def _known(value: float, error: float, sign: str = "") -> str:
-    """The value, down to the first digit that its error touches."""
-    decimals = -math.floor(math.log10(error))
-    return f"{round(value, decimals) + 0.0:{sign}.{max(decimals, 0)}f}"
 
 
 def _notes(outcome: Outcome) -> Iterator[str]:

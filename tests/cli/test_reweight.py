@@ -34,13 +34,14 @@ def test_the_summary_has_the_events_numbers_to_their_known_digits(result, data, 
     grid = np.linspace(-100, 100, 40001)
     density = (np.exp(log_w) * scipy.stats.norm.pdf(grid[:, None], mean, std)).sum(axis=1)
     below = np.cumsum(density) / density.sum()
+    median, lower, upper = np.interp([0.5, 0.16, 0.84], below, grid)
     expected = [
         np.median(1 / std),
         np.log(np.interp(1, grid, density) / np.interp(0, grid, density)),
-        *np.interp([0.5, 0.16, 0.84], below, grid),
+        *(median, upper - median, lower - median),
         1 - np.interp(0, grid, below),
     ]
-    status, name, samples, effective, *cells = re.split(r"[ ,\[\]]+", out.splitlines()[1])
+    status, name, samples, effective, *cells = out.splitlines()[1].split()
     assert (status, name, samples, cells[-1]) == ("done", str(result), "4", "proven")
     for cell, value in zip(cells, expected, strict=False):
         decimals = len(cell.partition(".")[2])

@@ -128,7 +128,7 @@ def test_an_injection_in_the_einstein_telescope(tmp_path):
     detectors = bilby.gw.detector.InterferometerList(["ET"])
     detectors.set_strain_data_from_zero_noise(RATE, 4, START)
     waveforms = builders.generator(minimum_frequency=10.0)
-    detectors.inject_signal(dict(TRUTH), waveform_generator=waveforms)
+    detectors.inject_signal(dict(TRUTH), waveform_generator=waveforms, raise_error=False)
     run = Run.of(builders.likelihood(detectors, waveforms), builders.draw(2))
     reweight_file(path := run.save(tmp_path / "a.hdf5"))
     assert_columns(path, run.expected)

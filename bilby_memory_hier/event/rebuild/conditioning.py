@@ -17,6 +17,8 @@ from .settings import RunSettings, injection_arguments, rebuild_generator
 # A GPS time in float64 is rounded to 0.24 microseconds.
 _TIME_ROUNDING = 2e-6
 
+DECIMATED_RATE, _FULL_RATE = 4096, 16384
+
 TRUE_TIMES, EARLIER_SAMPLE, LATER_SAMPLE = "true times", "earlier sample", "later sample"
 
 
@@ -59,6 +61,27 @@ def resample(strain: Strain, rate: float, method: str, detector: str) -> Strain:
     series.data.data = strain.values
     lal.ResampleREAL8TimeSeries(series, 1 / rate)
     return Strain(series.data.data.copy(), strain.start, rate)
+
+
+def decimation_gain(frequencies: np.ndarray) -> np.ndarray:
+    """What GWOSC's 4 kHz strain is, relative to the 16 kHz strain that it was made from.
+
+    ``scipy.signal.decimate`` runs a Chebyshev filter forwards and backwards. Its ripple leaves
+    the strain 1.1% low at low frequencies. Above its passband nothing can be restored.
+    """
+    passband = 0.8 * DECIMATED_RATE / 2
+    # The filter is digital, so it is a polynomial in the tangent of the frequency.
+    x = np.tan(np.pi * np.minimum(frequencies, passband) / _FULL_RATE)
+    ripple = np.cos(8 * np.arccos(np.minimum(x / np.tan(np.pi * passband / _FULL_RATE), 1)))
+    return 1 / (1 + (10 ** (0.05 / 10) - 1) * ripple**2)
+
+
+def undo_decimation(strain: Strain) -> Strain:
+    if strain.rate != DECIMATED_RATE:
+        return strain
+    count = len(strain.values)
+    gain = decimation_gain(np.fft.rfftfreq(count, 1 / strain.rate))
+    return replace(strain, values=np.fft.irfft(np.fft.rfft(strain.values) / gain, count))
 
 
 def gate(strain: Strain, arguments: dict[str, Any]) -> Strain:

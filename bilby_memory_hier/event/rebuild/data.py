@@ -59,6 +59,8 @@ class EventData:
             raise InputError("it records no parameters for its injection. Pass its --data-dump.")
         self._psds = {name: sources.psd(name) for name in names}
         self._strain: dict[str, Strain] = {}
+        # The detectors whose PSD was estimated from strain that may have been decimated.
+        self._estimated: set[str] = set()
         self._spectra: dict[str, np.ndarray] = {}
         for name in names:
             if self._from_dump or self._zero_noise:
@@ -80,6 +82,8 @@ class EventData:
                     f"it holds no {name} PSD, and none can be estimated: {error} "
                     f"Or pass --psd {name}=PATH."
                 ) from error
+            if strain.rate == conditioning.DECIMATED_RATE:
+                self._estimated.add(name)
             method = config["resampling_method"] or "lal"
             strain = conditioning.resample(strain, settings.sampling_frequency, method, name)
             self._psds[name] = conditioning.estimate_psd(strain, settings, settings.roll_off or 0.4)
@@ -103,6 +107,8 @@ class EventData:
             likeliest = _ROLL_OFFS[0 if is_script else 1]
             fitting = [value for value in _ROLL_OFFS if 2 * value <= settings.duration]
             self.alternatives["roll_off"] = sorted(fitting, key=lambda value: value != likeliest)
+        if any(strain.rate == conditioning.DECIMATED_RATE for strain in strains):
+            self.alternatives["undo_decimation"] = [False, True]
         resampled = any(strain.rate != settings.sampling_frequency for strain in strains)
         if resampled and not settings.config["resampling_method"]:
             self.alternatives["resampling"] = ["lal", "gwpy"]
@@ -134,6 +140,10 @@ class EventData:
         if (psd := self._psds[name]) is None:
             self._sources.used[name]["psd"] = "bilby's default curve"
         else:
+            if guesses.get("undo_decimation") and name in self._estimated:
+                psd = np.column_stack(
+                    [psd[:, 0], psd[:, 1] / conditioning.decimation_gain(psd[:, 0]) ** 2]
+                )
             with np.errstate(invalid="ignore"):
                 interferometer.power_spectral_density = bilby.gw.detector.PowerSpectralDensity(
                     frequency_array=psd[:, 0], psd_array=psd[:, 1]
@@ -177,6 +187,8 @@ class EventData:
             strain = conditioning.cut(
                 self._strain[name], settings.start_time, settings.duration, rule
             )
+            if guesses.get("undo_decimation"):
+                strain = conditioning.undo_decimation(strain)
             strain = conditioning.resample(strain, rate, method, name)
             strain = conditioning.gate(strain, config.mapping("segment_auto_gating_configuration"))
             data.roll_off = self._roll_off(guesses)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import lalsimulation
 import numpy as np
 
 from ...core.errors import InputError, WaveformFailure
@@ -13,13 +14,13 @@ from ...files.results.resampled import snrs_are_stale
 from ...files.results.rift import refuse_rift
 from ...waveform.families import family_of
 from ...waveform.memory import MemoryWaveform
-from ...waveform.settings import WaveformSettings
+from ...waveform.settings import PN_ORDERS, WaveformSettings
 from ...waveform.templates import as_templates
 from ..compute.evaluate import evaluate
 from ..compute.injection import injection_lacks_ringdown
 from ..compute.likelihood import PlainLikelihood, Task, check_size, parameter_names
 from ..compute.proof import LOG_LIKELIHOOD, MATCHED, Proof, StoredValues, Window, describe
-from ..compute.sampled_amplitude import amplitude_prior
+from ..compute.sampled_amplitude import AMPLITUDE, amplitude_prior
 from ..compute.samples import check_drawn_back, sample_parameters
 from ..options import Options
 from .config import is_lalinference
@@ -28,6 +29,7 @@ from .settings import RunSettings, injection_arguments, read_settings, rebuild_g
 from .sources import Sources
 
 _MISFIT_GAIN = 0.3
+_BILBYS_ARGUMENTS = {*PN_ORDERS, "mode_array", "numerical_relativity_file", AMPLITUDE}
 
 _GO_ON = "To go on without a proof, pass --allow-unproven."
 _STALE_SNRS = (
@@ -47,6 +49,14 @@ def _checked_model(settings: RunSettings) -> WaveformSettings:
         raise InputError(
             f"its waveform arguments cannot be used ({error}): {settings.waveform_arguments}."
         ) from error
+
+
+def _check_argument_names(options: Options, model: WaveformSettings) -> None:
+    """bilby only logs an argument that LAL does not know."""
+    for name in [] if model.through_gwsignal else options.waveform_arguments:
+        is_lals = hasattr(lalsimulation, f"SimInspiralWaveformParamsInsert{name}")
+        if name in model.options and not (is_lals or name in _BILBYS_ARGUMENTS):
+            raise InputError(f"neither bilby nor LAL has a waveform argument {name}.")
 
 
 class Rebuild:
@@ -72,6 +82,7 @@ class Rebuild:
                 "it does not name its model. Pass --waveform-argument waveform_approximant=NAME."
             )
         self._templates, model = as_templates(options.template), _checked_model(settings)
+        _check_argument_names(options, model)
         self._prior = amplitude_prior(analysis, posterior, rebuild_generator(settings, {}))
         # gwsignal takes none of LAL's options.
         name = model.approximant
