@@ -25,6 +25,7 @@ _LALINFERENCE_NAMES = {
     ("lalinference", "fhigh"): "maximum_frequency",
     ("lalinference", "flow"): "minimum_frequency",
 }
+_LARGEST_MODE = 8
 _PN_ORDER_SUFFIX = re.compile(r"_?(pseudoFour|(zero|one|two|three)(PointFive)?)PN$")
 
 
@@ -73,7 +74,7 @@ class Config:
         if self[key] is None:
             return None
         numbers = _integers(self[key])
-        if len(numbers) % 2:
+        if not numbers or len(numbers) % 2 or max(map(abs, numbers)) > _LARGEST_MODE:
             raise InputError(f"its setting {key} = {self[key]!r} is not a list of (l, m) pairs.")
         return [numbers[index : index + 2] for index in range(0, len(numbers), 2)]
 

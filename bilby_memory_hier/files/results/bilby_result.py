@@ -31,8 +31,8 @@ class BilbyResult(Analysis):
         return {name: prior_text(stored[name]) for name in stored if not name.startswith("__")}
 
     def sampled_log_likelihoods(self) -> np.ndarray:
-        values = self._entry("log_likelihood_evaluations")
-        return np.asarray([] if values is None else values, dtype=float).ravel()
+        values = np.ravel(self._entry("log_likelihood_evaluations"))
+        return values if values.dtype.kind == "f" else np.empty(0)
 
     @property
     def true_parameters(self) -> dict[str, Any]:
