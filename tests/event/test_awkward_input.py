@@ -30,6 +30,8 @@ from tests.event.builders import GPS, NAMES, RATE, START, TRUTH, Run, arguments_
         ("--minimum-frequency H2=30", "no use for --minimum-frequency H2"),
         ("--data-dump {dump}", "no use for --data-dump"),
         ("--waveform-argument PhenomXPrecVerson=102", "PhenomXPrecVerson"),
+        ("--waveform-argument PhenomXHMReleaseVersion=2019", "is 2019, not one of"),
+        ("--waveform-argument mode_array=all", "not a list of (l, m) pairs"),
         ("--template ramp", "no template ramp"),
     ],
 )

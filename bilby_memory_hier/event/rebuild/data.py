@@ -219,8 +219,8 @@ class EventData:
     def _calibration(self, interferometer: Any) -> Calibration | None:
         name, columns = interferometer.name, self._posterior.columns
         grid = interferometer.frequency_array[interferometer.frequency_mask]
-        if "recalib_index" in columns:
-            count = int(np.nanmax(self._posterior.numbers(["recalib_index"])["recalib_index"])) + 1
+        if (indices := self._posterior.usable("recalib_index")) is not None:
+            count = int(indices[np.isfinite(indices)].max()) + 1
             return read_curves(self._sources.curves_file(name), grid, count)
         if self._from_dump and (own := model_calibration(interferometer, columns)) is not None:
             return own

@@ -21,6 +21,8 @@ from .config import Config, as_number, as_value, later_changes, read_config
 MAX_SEGMENT_SAMPLES = 1 << 24
 
 _POST_TRIGGER_DURATION = 2.0
+_LARGEST_PN_ORDER = 20
+_XHM_RELEASES = (122019, 122022)
 _GENERATOR_FLAGS = ("spinning", "eccentric", "tidal")
 
 
@@ -180,7 +182,14 @@ def _waveform_arguments(
     arguments |= options.waveform_arguments
     arguments = {key: as_value(value) for key, value in arguments.items()}
     for key in set(PN_ORDERS) & set(arguments):
-        arguments[key] = round(as_number(arguments[key], key))
+        if not -1 <= (order := as_number(arguments[key], key)) <= _LARGEST_PN_ORDER:
+            raise InputError(f"its {key} = {order:g} is not a post-Newtonian order.")
+        arguments[key] = round(order)
+    # No file can hold LAL's own dictionary. The proof shows if anything in it mattered.
+    arguments.pop("lal_waveform_dictionary", None)
+    # LAL crashes the whole process on any other value.
+    if (release := arguments.get("PhenomXHMReleaseVersion")) not in (None, *_XHM_RELEASES):
+        raise InputError(f"PhenomXHMReleaseVersion is {release!r}, not one of {_XHM_RELEASES}.")
     if "mode_array" in arguments:
         # The modes may be stored as numbers, as text, or as text for each pair.
         arguments["mode_array"] = Config(arguments).modes("mode_array")
