@@ -7,18 +7,12 @@
 same LAL. ``check`` reweights them under this one, with the right data and with wrong ones.
 """
 
-import argparse
-import logging
-from pathlib import Path
 
 import bilby
 import numpy as np
 import pandas as pd
 
-from bilby_memory_hier import InputError
-from bilby_memory_hier.core.amplitude import MEAN, STD
 from bilby_memory_hier.event.reweight import reweight_file
-from bilby_memory_hier.files.results.read import read_analyses
 
 # Total mass and network SNR.
 EVENTS = [(160, 12), (230, 12), (110, 20), (200, 25)]

@@ -13,7 +13,7 @@ from bilby_memory_hier.event.reweight import reweight_file
 from bilby_memory_hier.files.detector.strain import Strain, write_gwosc_hdf5
 from bilby_memory_hier.files.results.read import read_analyses
 from tests.event import builders
-from tests.event.builders import GPS, NAMES, START, Run, assert_columns, summary_label
+from tests.event.builders import GPS, NAMES, START, assert_columns, summary_label
 
 pytestmark = pytest.mark.filterwarnings("ignore:TimeSeries.crop", "ignore:invalid escape")
 
