@@ -1,18 +1,26 @@
 """Runs made under an earlier LAL go through, and wrong data for them are still caught.
 
-    PYTHONPATH=EARLIER_LALSUITE:. python validation/lal_drift.py make FOLDER
-    python validation/lal_drift.py check FOLDER
+    PYTHONPATH=LALSUITE_7_25_1 python -m validation.lal_drift make FOLDER
+    python -m validation.lal_drift check FOLDER
 
 ``make`` samples simulated IMRPhenomXPHM-SpinTaylor events, and reweights a copy of each under the
 same LAL. ``check`` reweights them under this one, with the right data and with wrong ones.
 """
 
+import argparse
+import itertools
+import logging
+import tempfile
+from pathlib import Path
 
 import bilby
 import numpy as np
 import pandas as pd
 
+from bilby_memory_hier import InputError, rebuild_likelihood
+from bilby_memory_hier.core.amplitude import MEAN, STD
 from bilby_memory_hier.event.reweight import reweight_file
+from bilby_memory_hier.files.results.read import read_analyses
 
 # Total mass and network SNR.
 EVENTS = [(160, 12), (230, 12), (110, 20), (200, 25)]
@@ -102,3 +110,94 @@ def data_files(folder):
         "strain": {name: folder / f"{name}_frequency_domain_data.dat" for name in NAMES},
         "psd": {name: folder / f"{name}_asd.dat" for name in NAMES},
     }
+
+
+def errors():
+    """Each takes a detector's name, frequencies, strain and ASD, and returns the last two."""
+
+    def where(names, change):
+        return lambda name, f, strain, asd: (
+            change(f, strain, asd) if name in names else (strain, asd)
+        )
+
+    def noisy(size, seed):
+        rng = np.random.default_rng(seed)
+        return lambda f, strain, asd: (
+            strain
+            + np.where(strain != 0, asd, 0) * size * (rng.normal(size=(len(f), 2)) @ [1, 1j]),
+            asd,
+        )
+
+    for names in (["H1"], ["L1"], NAMES):
+        who = " and ".join(names)
+        for size in (0.005, 0.01, 0.02):
+            yield (
+                f"{who}: gain off by {size}",
+                where(names, lambda f, d, a, s=size: (d * (1 + s), a)),
+            )
+            yield (
+                f"{who}: ASD off by {size}",
+                where(names, lambda f, d, a, s=size: (d, a * (1 + s))),
+            )
+        for rate in (16384, -16384, 4096, -4096, 1024):
+            turn = lambda f, d, a, r=rate: (d * np.exp(-2j * np.pi * f / r), a)  # noqa: E731
+            yield f"{who}: shifted by 1/{rate} s", where(names, turn)
+        for size, seed in itertools.product((0.03, 0.1, 0.3), (0, 1)):
+            yield f"{who}: {size} of other noise ({seed})", where(names, noisy(size, seed))
+
+
+def is_caught(folder, error, scratch, result="result.hdf5"):
+    for name in NAMES:
+        files = [data_files(place) for place in (folder, scratch)]
+        frequencies, real, imaginary = np.loadtxt(files[0]["strain"][name]).T
+        asd = np.loadtxt(files[0]["psd"][name])[:, 1]
+        strain, asd = error(name, frequencies, real + 1j * imaginary, asd)
+        columns = np.column_stack([frequencies, strain.real, strain.imag])
+        np.savetxt(files[1]["strain"][name], columns, header="f real_h(f) imag_h(f)")
+        np.savetxt(files[1]["psd"][name], np.column_stack([frequencies, asd]), header="f h(f)")
+    try:
+        reweight(folder / result, scratch, scratch, max_samples=12)
+    except InputError:
+        return True
+    return False
+
+
+def reweight(result, data, scratch, **options):
+    options |= dict(output=scratch / "copy.hdf5", overwrite=True, progress=False)
+    return reweight_file(result, **data_files(data), **options)[0]
+
+
+def check(folder, scratch):
+    """The change in mu / sigma, and the errors that are caught only in a run under this LAL."""
+    outcome = reweight(folder / "result.hdf5", folder, scratch)
+    paths = (scratch / "copy.hdf5", folder / "reference.hdf5")
+    ours, theirs = (read_analyses(path)[0].read([MEAN, STD]) for path in paths)
+    change = ours[MEAN] / ours[STD] - theirs[MEAN] / theirs[STD]
+    print(f"{folder.name}: {outcome.record['proof']}\n  rms {np.sqrt(np.mean(change**2)):.3f}")
+
+    # The same samples, as a run under this LAL would have stored them.
+    result = bilby.read_in_result(folder / "result.hdf5")
+    likelihood = rebuild_likelihood(folder / "result.hdf5", **data_files(folder))
+    rows = result.posterior.to_dict("records")
+    for row in rows:
+        bilby.gw.conversion.compute_snrs(row, likelihood)
+    result.posterior, result.meta_data = pd.DataFrame(rows), {"likelihood": likelihood.meta_data}
+    result.save_to_file(str(scratch / "today.hdf5"), overwrite=True)
+    today, earlier = (
+        {name for name, error in errors() if is_caught(folder, error, scratch, path)}
+        for path in (scratch / "today.hdf5", "result.hdf5")
+    )
+    print(f"  caught of {len([*errors()])}: {len(earlier)}, and {len(today)} under this LAL")
+    print(f"  only under this LAL: {sorted(today - earlier)}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("step", choices=["make", "check"])
+    parser.add_argument("folder", type=Path)
+    args = parser.parse_args()
+    logging.getLogger("bilby").setLevel(logging.ERROR)
+    for mass, snr in EVENTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = args.folder / f"{mass}_{snr}"
+            make(folder, mass, snr) if args.step == "make" else check(folder, Path(scratch))

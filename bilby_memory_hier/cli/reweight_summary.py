@@ -107,6 +107,12 @@ def _cautions(record: Record) -> Iterator[str]:
         yield f"the waveform failed for {summary['failed']} samples, which are NaN and left out"
     if missing := proof.get("signal_missing"):
         yield f"the {' and '.join(missing)} data lack the samples' signal: this is no measurement"
+    if drift := proof.get("lal_drift"):
+        yield (
+            f"{drift['model']} has changed from the run's lalsimulation {drift['recorded']} to "
+            f"{drift['installed']}, by about {drift['rms']:.1g} rms in mu/sigma. For its own "
+            f'model: pip install "{drift["lalsuite"]}"'
+        )
     if proof.get("rows_missed"):
         yield f"{proof['rows_missed']} of {proof['rows_compared']} samples miss their stored values"
     if proof.get("window_factor", "not applied") != "not applied":

@@ -22,6 +22,7 @@ from .compute.calibration import Curves, model_calibration
 from .compute.detector import Detector
 from .compute.evaluate import evaluate
 from .compute.injection import injection_lacks_ringdown
+from .compute.lal_drift import recorded_lal
 from .compute.likelihood import PlainLikelihood, Task, check_size, parameter_names
 from .compute.own_parts import check_own_parts
 from .compute.proof import Proof, StoredValues, describe
@@ -190,6 +191,7 @@ def _plain_likelihood(
         explain=_explain,
         go_on=None if allow_unproven else "If that is intended, pass allow_unproven=True.",
         amplitude_prior=prior,
+        recorded_lal=recorded_lal(analysis),
         injection_lacks_ringdown=injection_lacks_ringdown(
             analysis, interferometers, injected, bool(config["injection"])
         ),

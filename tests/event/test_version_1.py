@@ -1,4 +1,4 @@
-"""Files in format 1. Release 0.1.0 wrote those in version_1/, from the simulated run in builders."""
+"""Release 0.1.0 wrote the files in version_1/, from the simulated run in builders."""
 
 import gzip
 import json

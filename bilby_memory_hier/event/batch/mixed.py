@@ -98,4 +98,6 @@ def _pooled(records: list[Record], shares: dict[str, int]) -> Method:
     }
     if missing := sorted({name for proof in proofs for name in proof.get("signal_missing", [])}):
         pooled["proof"]["signal_missing"] = missing
+    if drifts := [proof["lal_drift"] for proof in proofs if "lal_drift" in proof]:
+        pooled["proof"]["lal_drift"] = max(drifts, key=lambda drift: drift["rms"])
     return pooled

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import bilby
+import lalsimulation
 import numpy as np
 import pandas as pd
 from bilby.gw import WaveformGenerator
@@ -25,6 +26,7 @@ from ...waveform.sparse import on_full_grid
 from ...waveform.templates import Template, without_ringdown
 from .detector import Detector
 from .evaluate import Evaluator
+from .lal_drift import known_drift
 from .proof import MAX_MISSED_FRACTION, Proof, StoredValues, Window, detectors_without_signal
 from .record import package_versions
 from .sampled_amplitude import AMPLITUDE, log_amplitude_integral
@@ -56,6 +58,7 @@ class Task:
     go_on: str | None
     amplitude_prior: Any
     injection_lacks_ringdown: bool
+    recorded_lal: str | None
 
 
 def check_size(count: int) -> None:
@@ -106,6 +109,8 @@ class PlainLikelihood:
             self._ringdown, templates = "not in the injection", without_ringdown(templates)
         self.evaluator = Evaluator(self.waveform, detectors, list(task.samples.columns), templates)
         self.samples, self.is_sparse = task.samples.to_numpy(dtype=float), task.stored.is_sparse
+        self._drift = known_drift(self.waveform.model.settings, task.recorded_lal)
+        self._may_drift = self._drift is not None and self._drift.is_small
         self.usable = np.flatnonzero(np.isfinite(self.samples).all(axis=1))
         self.probe, self._probe_products = self._probe(waveforms)
 
@@ -124,29 +129,42 @@ class PlainLikelihood:
             except WaveformFailure:
                 continue
             products[index] = [each.products(parameters, waveforms[row]) for each in self.detectors]
-        return self._stored.prove(products, self.detectors, rows), products
+        return self._stored.prove(products, self.detectors, rows, self._may_drift), products
 
     def require_probe(self) -> None:
         """Stop before the long run if the few samples already miss."""
-        if self.probe.counts()[0]:
-            self._require(self.probe, self._probe_products, _PROBE_MISSED_FRACTION)
+        if not self.probe.counts()[0]:
+            return
+        # A large change in LAL is let through only where it has left these samples alone.
+        is_suspect = self._drift is not None and not (self._may_drift or self.probe.is_exact)
+        if self._drift is not None and is_suspect and self._task.go_on is not None:
+            raise InputError(f"its model has changed. {self._drift.advice} {self._task.go_on}")
+        self._require(self.probe, self._probe_products, _PROBE_MISSED_FRACTION)
 
     def _require(self, proof: Proof, products: np.ndarray, missed_fraction: float) -> None:
         if proof.holds(missed_fraction):
             return
-        task = self._task
-        if len(missing := detectors_without_signal(products, self.detectors)) == len(
-            self.detectors
-        ):
-            cause = f"{task.explain(proof)} No option overrides this, since"
-            raise InputError(f"{cause} {no_signal_message(missing)}")
+        task, missing = self._task, detectors_without_signal(products, self.detectors)
+        cause = f"{task.explain(proof)}{self._other_lal()}"
+        if len(missing) == len(self.detectors):
+            raise InputError(
+                f"{cause} No option overrides this, since {no_signal_message(missing)}"
+            )
         if task.go_on is not None:
-            raise InputError(f"{task.explain(proof)} {task.go_on}")
+            raise InputError(f"{cause} {task.go_on}")
+
+    def _other_lal(self) -> str:
+        recorded, installed = self._task.recorded_lal, lalsimulation.__version__
+        if self._drift is not None:
+            return f" {self._drift.advice}"
+        if recorded in (None, installed):
+            return ""
+        return f" Or the model has changed from the run's lalsimulation {recorded} to {installed}."
 
     def finish(self, results: np.ndarray) -> tuple[dict[str, np.ndarray], Method]:
         """Each template's columns, and how they were made, from the evaluator's ``results``."""
         of_waveform, of_templates, start_errors = self.evaluator.split(results)
-        proof = self._stored.prove(of_waveform, self.detectors)
+        proof = self._stored.prove(of_waveform, self.detectors, may_drift=self._may_drift)
         if self._stored:
             self._require(proof, of_waveform, MAX_MISSED_FRACTION)
         first = self.waveform.converted(self.parameters(int(np.argmax(~np.isnan(start_errors)))))
@@ -158,6 +176,13 @@ class PlainLikelihood:
         }
         if missing := detectors_without_signal(of_waveform, self.detectors):
             method["proof"]["signal_missing"] = missing
+        if self._drift is not None and not (
+            proof.comparisons and (proof.ordinary or proof).is_exact
+        ):
+            names = self.evaluator.names
+            mass = sum(np.nanmedian(self.samples[:, names.index(m)]) for m in ("mass_1", "mass_2"))
+            snr = np.sqrt(np.nanmedian(of_waveform[..., 0].sum(axis=1)))
+            method["proof"]["lal_drift"] = self._drift.record(mass, snr)
         if self._task.amplitude_prior is not None:
             method["amplitude_prior"] = repr(self._task.amplitude_prior)[:500]
         return self._columns(of_templates, proof.window), method

@@ -7,8 +7,9 @@ memory and waveform, and a fractional error in the optimal SNR is the same fract
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,15 @@ MATCHED_TOLERANCE_PER_SNR = 0.003
 APPROXIMATE_ALLOWANCE = 5
 MAX_MISSED_FRACTION = 0.01
 
+# A small change in LAL's model turns each sample's waveform by a phase, which is the same in
+# every detector. This limits it, in radians, for the median sample and for any. One step of
+# 4 kHz strain turns a signal at 30 Hz by 0.046.
+TYPICAL_DRIFT, LARGEST_DRIFT = 0.02, 0.1
+# What is left is small, and scatters about zero, whereas wrong strain moves all samples alike.
+# So each sample gets this many tolerances, and their median this share of one.
+DRIFT_ALLOWANCE, DRIFT_OFFSET = 2, 0.5
+
+COMMON_PHASE = "phase of the matched-filter SNR"
 OPTIMAL, MATCHED, LOG_LIKELIHOOD = "optimal SNR", "matched-filter SNR", "log likelihood"
 
 
@@ -43,12 +53,22 @@ class Comparison:
     rebuilt: np.ndarray
     stored: np.ndarray
     tolerance: np.ndarray
+    # The limit on the median of the signed errors, in tolerances.
+    offset_limit: float = np.inf
 
-    @property
+    @cached_property
     def excess(self) -> np.ndarray:
-        """Each row's error in tolerances; NaN where either value is missing."""
+        """Each row's error in tolerances; NaN where either value is missing.
+
+        If the rows share an offset beyond its limit, they all miss.
+        """
         with np.errstate(invalid="ignore", divide="ignore"):
-            return np.abs(self.rebuilt - self.stored) / self.tolerance
+            errors = (self.rebuilt - self.stored) / self.tolerance
+        known = errors[np.isfinite(errors)]
+        if self.offset_limit == np.inf or not len(known):
+            return np.abs(errors)
+        offset = np.hypot(np.median(known.real), np.median(known.imag)) / self.offset_limit
+        return np.maximum(np.abs(errors), offset)
 
     @property
     def typical_excess(self) -> float:
@@ -60,6 +80,8 @@ class Comparison:
 class Proof:
     window: Window
     comparisons: list[Comparison]
+    # Where the comparisons allow for a change in LAL: the ordinary ones, which are enough too.
+    ordinary: "Proof | None" = None
 
     @property
     def misfit(self) -> float:
@@ -79,6 +101,8 @@ class Proof:
         return int((~np.isnan(excess)).any(axis=0).sum()), int((excess > 1).any(axis=0).sum())
 
     def holds(self, missed_fraction: float = MAX_MISSED_FRACTION) -> bool:
+        if self.ordinary is not None and self.ordinary.holds(missed_fraction):
+            return True
         compared, missed = self.counts()
         return compared > 0 and missed <= missed_fraction * compared
 
@@ -92,6 +116,8 @@ class Proof:
         return list(first.values())
 
     def record(self) -> ProofRecord:
+        if self.ordinary is not None and self.ordinary.holds():
+            return self.ordinary.record()
         compared, missed = self.counts()
         errors = {
             f"{c.detector} {c.quantity}": float(np.nanmax(np.abs(c.rebuilt - c.stored), initial=0))
@@ -132,16 +158,19 @@ class StoredValues:
         return bool(self._snrs) or self._log_likelihood is not None
 
     def prove(
-        self, products: np.ndarray, detectors: Sequence[Detector], rows: Any = slice(None)
+        self,
+        products: np.ndarray,
+        detectors: Sequence[Detector],
+        rows: Any = slice(None),
+        may_drift: bool = False,
     ) -> Proof:
         """The comparison under the window convention that fits. A tie goes to the right one.
 
-        ``products`` holds <h|h> and both parts of <h|d>, as (row, detector, 3).
+        ``products`` holds <h|h> and both parts of <h|d>, as (row, detector, 3). With ``may_drift``,
+        the run's model is known to differ a little from ours.
         """
-        right, *others = (
-            Proof(window, self._compare(products, detectors, rows, window))
-            for window in self._windows
-        )
+        proofs = [Proof(w, self._compare(products, detectors, rows, w)) for w in self._windows]
+        right, *others = map(_allowing_drift, proofs) if may_drift else proofs
         best = min(others, key=lambda proof: proof.misfit)
         nearly_holds = any(c.typical_excess < 1 for c in best.comparisons)
         return best if nearly_holds and best.misfit < right.misfit - 0.1 else right
@@ -175,6 +204,35 @@ class StoredValues:
         return comparisons
 
 
+def _allowing_drift(proof: Proof) -> Proof:
+    """The proof with each sample's common phase taken out, and held to a limit of its own.
+
+    The optimal SNRs do not see that phase, so the PSDs are tested exactly as before.
+    """
+    turned = [c for c in proof.comparisons if c.quantity == MATCHED and np.iscomplexobj(c.stored)]
+    if not turned:
+        return proof
+    phase: np.ndarray = np.angle(
+        np.array([c.rebuilt * c.stored.conj() for c in turned]).sum(axis=0)
+    )
+    limit = np.full_like(phase, LARGEST_DRIFT)
+    comparisons = [
+        replace(
+            c,
+            rebuilt=c.rebuilt * np.exp(-1j * phase),
+            tolerance=DRIFT_ALLOWANCE * c.tolerance,
+            offset_limit=DRIFT_OFFSET / DRIFT_ALLOWANCE,
+        )
+        if any(c is each for each in turned)
+        else c
+        for c in proof.comparisons
+    ]
+    common = Comparison(
+        "network", COMMON_PHASE, phase, 0 * limit, limit, TYPICAL_DRIFT / LARGEST_DRIFT
+    )
+    return Proof(proof.window, [*comparisons, common], ordinary=proof)
+
+
 def detectors_without_signal(products: np.ndarray, detectors: Sequence[Detector]) -> list[str]:
     """Where the data fit the samples' signal far worse than none. No true posterior does so."""
     usable = products[np.isfinite(products).all(axis=(1, 2))]
@@ -197,6 +255,7 @@ def describe(comparison: Comparison) -> str:
     cause = {
         OPTIMAL: "So the PSD looks wrong, or else the band, the calibration or the waveform.",
         MATCHED: "The optimal SNR agrees, so the strain differs.",
+        COMMON_PHASE: "That is more than LAL's change explains, so the strain's timing differs.",
         LOG_LIKELIHOOD: "So the strain or the PSD of some detector differs.",
     }
     return (

@@ -18,8 +18,9 @@ from ...waveform.settings import PN_ORDERS, WaveformSettings
 from ...waveform.templates import as_templates
 from ..compute.evaluate import evaluate
 from ..compute.injection import injection_lacks_ringdown
+from ..compute.lal_drift import recorded_lal
 from ..compute.likelihood import PlainLikelihood, Task, check_size, parameter_names
-from ..compute.proof import LOG_LIKELIHOOD, MATCHED, Proof, StoredValues, Window, describe
+from ..compute.proof import MATCHED, Proof, StoredValues, Window, describe
 from ..compute.sampled_amplitude import AMPLITUDE, amplitude_prior
 from ..compute.samples import check_drawn_back, sample_parameters
 from ..options import Options
@@ -156,6 +157,7 @@ class Rebuild:
             explain=self._explanation,
             go_on=None if self._options.allow_unproven else _GO_ON,
             amplitude_prior=self._prior,
+            recorded_lal=recorded_lal(self._analysis),
             injection_lacks_ringdown=injection_lacks_ringdown(
                 self._analysis, self._data.dumped, injected, bool(config["injection"])
             ),
@@ -165,7 +167,7 @@ class Rebuild:
         sentences = []
         for failure in proof.failures():
             sentences.append(describe(failure))
-            if failure.quantity == LOG_LIKELIHOOD:
+            if failure.detector == "network":
                 continue
             kind = "strain" if failure.quantity == MATCHED else "psd"
             sentences.append(f"It came from {self._sources.used[failure.detector][kind]}.")

@@ -31,12 +31,21 @@ class WaveformRecord(TypedDict):
     start_error: float
 
 
+class DriftRecord(TypedDict):
+    model: str
+    recorded: str
+    installed: str
+    rms: float
+    lalsuite: str
+
+
 class ProofRecord(TypedDict):
     proven: bool | None
     rows_compared: NotRequired[int]
     rows_missed: NotRequired[int]
     largest_errors: NotRequired[dict[str, float]]
     window_factor: NotRequired[str]
+    lal_drift: NotRequired[DriftRecord]
     signal_missing: NotRequired[list[str]]
 
 

@@ -118,7 +118,7 @@ def test_gwpopulation_pipe_reads_a_slim_copy(gw150914, tmp_path):
 
 def test_the_dags_jobs_all_find_the_same_label(run, release, data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    options = ["--best-label", "--slim", "--outdir", "out", "--condor", "dag", "--samples-per-job", "2"]
+    options = shlex.split("--best-label --slim --outdir out --condor dag --samples-per-job 2")
     assert main([release.name, *options, *builders.arguments_for(data)]) == 0
     dag = (tmp_path / "dag" / "memory.submit").read_text()
     writer, *jobs = (shlex.split(line)[2:] for line in re.findall(r'ARGS="(.*)"', dag))
