@@ -90,19 +90,21 @@ def make(folder, mass, snr):
     truth["luminosity_distance"] *= np.sqrt(power) / snr
     detectors.inject_signal(truth, waveform_generator=generator, raise_error=False)
     likelihood = bilby.gw.GravitationalWaveTransient(detectors, generator)
-    rows = sample(likelihood, truth, rng)
-    for row in rows:
-        bilby.gw.conversion.compute_snrs(row, likelihood)
     folder.mkdir(parents=True, exist_ok=True)
     detectors.save_data(str(folder))
-    result = bilby.core.result.Result(
-        label="simulated",
-        posterior=pd.DataFrame(rows),
-        meta_data={"likelihood": likelihood.meta_data},
-    )
-    result.save_to_file(str(folder / "result.hdf5"), overwrite=True)
+    save(sample(likelihood, truth, rng), likelihood, folder / "result.hdf5")
     options = dict(output=folder / "reference.hdf5", overwrite=True, progress=False)
     reweight_file(folder / "result.hdf5", **data_files(folder), **options)
+
+
+def save(rows, likelihood, path):
+    for row in rows:
+        bilby.gw.conversion.compute_snrs(row, likelihood)
+    meta_data = {"likelihood": likelihood.meta_data}
+    result = bilby.core.result.Result(
+        "simulated", posterior=pd.DataFrame(rows), meta_data=meta_data
+    )
+    result.save_to_file(str(path), overwrite=True)
 
 
 def data_files(folder):
@@ -164,6 +166,8 @@ def is_caught(folder, error, scratch, result="result.hdf5"):
 
 def reweight(result, data, scratch, **options):
     options |= dict(output=scratch / "copy.hdf5", overwrite=True, progress=False)
+    # With nothing left to guess, each refusal is quick.
+    options |= dict(roll_off=0.2, waveform_arguments={"PhenomXHMReleaseVersion": 122022})
     return reweight_file(result, **data_files(data), **options)[0]
 
 
@@ -176,13 +180,9 @@ def check(folder, scratch):
     print(f"{folder.name}: {outcome.record['proof']}\n  rms {np.sqrt(np.mean(change**2)):.3f}")
 
     # The same samples, as a run under this LAL would have stored them.
-    result = bilby.read_in_result(folder / "result.hdf5")
-    likelihood = rebuild_likelihood(folder / "result.hdf5", **data_files(folder))
-    rows = result.posterior.to_dict("records")
-    for row in rows:
-        bilby.gw.conversion.compute_snrs(row, likelihood)
-    result.posterior, result.meta_data = pd.DataFrame(rows), {"likelihood": likelihood.meta_data}
-    result.save_to_file(str(scratch / "today.hdf5"), overwrite=True)
+    (analysis,) = read_analyses(folder / "result.hdf5")
+    likelihood = rebuild_likelihood(analysis.path, **data_files(folder))
+    save(analysis.read(analysis.columns).to_dict("records"), likelihood, scratch / "today.hdf5")
     today, earlier = (
         {name for name, error in errors() if is_caught(folder, error, scratch, path)}
         for path in (scratch / "today.hdf5", "result.hdf5")

@@ -31,8 +31,8 @@ MAX_MISSED_FRACTION = 0.01
 # 4 kHz strain turns a signal at 30 Hz by 0.046.
 TYPICAL_DRIFT, LARGEST_DRIFT = 0.02, 0.1
 # What is left is small, and scatters about zero, whereas wrong strain moves all samples alike.
-# So each sample gets this many tolerances, and their median this share of one.
-DRIFT_ALLOWANCE, DRIFT_OFFSET = 2, 0.5
+# So the median sample must be within this share of the tolerance.
+DRIFT_OFFSET = 0.5
 
 COMMON_PHASE = "phase of the matched-filter SNR"
 OPTIMAL, MATCHED, LOG_LIKELIHOOD = "optimal SNR", "matched-filter SNR", "log likelihood"
@@ -217,12 +217,7 @@ def _allowing_drift(proof: Proof) -> Proof:
     )
     limit = np.full_like(phase, LARGEST_DRIFT)
     comparisons = [
-        replace(
-            c,
-            rebuilt=c.rebuilt * np.exp(-1j * phase),
-            tolerance=DRIFT_ALLOWANCE * c.tolerance,
-            offset_limit=DRIFT_OFFSET / DRIFT_ALLOWANCE,
-        )
+        replace(c, rebuilt=c.rebuilt * np.exp(-1j * phase), offset_limit=DRIFT_OFFSET)
         if any(c is each for each in turned)
         else c
         for c in proof.comparisons
