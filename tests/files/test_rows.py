@@ -1,12 +1,13 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 from bilby_memory_hier.core.amplitude import COLUMNS, MEAN, STD
 from bilby_memory_hier.event.batch.mixed import fill_mixed
 from bilby_memory_hier.files.results.add_columns import Addition
 from bilby_memory_hier.files.results.read import read_analyses
 from bilby_memory_hier.files.rows import RowIndex, row_hashes
-from bilby_memory_hier.population.pipe.join import join
+from bilby_memory_hier.population.pipe.join import join, keyed_rows
 from tests.population import event_builders as build
 
 
@@ -49,6 +50,7 @@ def test_mixed_and_the_pipe_give_a_row_the_same_memory(tmp_path):
         [label],
         lambda each, rows: Addition(each.posterior(rows).numbers(COLUMNS), record),
     )
-    joined = join({name: keys[name].to_numpy() for name in names}, [("a", parent)])
-    for name, values in zip((MEAN, STD), joined, strict=True):
-        assert values.tolist() == filled[name].tolist() == drawn[name].tolist()
+    rows = keyed_rows(label, dict(zip(names, names, strict=True)))
+    score, precision, *_ = join({name: keys[name].to_numpy() for name in names}, [("a", rows)])
+    for name, values in {MEAN: score / precision, STD: precision**-0.5}.items():
+        assert filled[name].tolist() == drawn[name].tolist() == pytest.approx(values)

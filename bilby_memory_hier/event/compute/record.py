@@ -1,5 +1,6 @@
 """The record of how an analysis' columns were made."""
 
+import functools
 import json
 from collections.abc import Mapping
 from importlib.metadata import PackageNotFoundError, version
@@ -17,6 +18,7 @@ from .summary import summarize
 _PACKAGES = ("bilby", "bilby_pipe", "gwpy", "lalsuite", "numpy", "pyseobnr", "scipy")
 
 
+@functools.cache
 def package_versions() -> dict[str, str]:
     versions = {"bilby_memory_hier": __version__}
     for package in _PACKAGES:

@@ -71,7 +71,7 @@ def test_options_are_used_and_then_nothing_else(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="fixes the roll-off and the band"):
         reweight_file(path, roll_off=0.3)
     dump.write_bytes(dump.read_bytes()[:5000])
-    with pytest.raises(InputError, match="data dump .* is truncated"):
+    with pytest.raises(InputError, match="data_dump.pickle is truncated"):
         reweight_file(path)
     reweight_file(path, **files)
     assert_columns(path, run.expected)
