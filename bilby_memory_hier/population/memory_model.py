@@ -1,5 +1,6 @@
 """The memory as a gwpopulation model."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from ..core.columns import COMPLETED, offset_column, template_columns, template_
 from ..core.errors import InputError
 from ..core.terms import SAMPLED_AMPLITUDE, MemoryTerms, check_rows, memory_terms, usable_template
 from ..core.weights import weight_columns
+
+logger = logging.getLogger(__name__)
 
 _WHERE = "GaussianMemory's dataset"
 
@@ -103,6 +106,8 @@ class GaussianMemory:
                 return terms
         host = {name: on_host(column) for name, column in columns.items()}
         check_rows({name: column.ravel() for name, column in host.items()}, template, _WHERE)
+        if template != self.template and not self._recent:
+            logger.warning("%s has no template %s, so the paper's is used.", _WHERE, self.template)
         xp = namespace(*columns.values())
         with outside_trace(xp):
             terms = MemoryTerms(*map(xp.asarray, memory_terms(host, template)))
