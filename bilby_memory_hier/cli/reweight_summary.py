@@ -87,7 +87,7 @@ def _choices(record: Record) -> Iterator[str]:
     if record["summary"]["weighted"]:
         yield "its samples have weights, which these numbers include"
     if "amplitude_prior" in record:
-        yield f"the run had memory, and its prior is divided out: {record['amplitude_prior'][:80]}"
+        yield f"the run had memory, and its prior is divided out: {record['amplitude_prior']}"
     if record["ringdown"] == "not in the injection":
         yield "its injection lacks the (2,0) ringdown, so completed is the same as paper"
 

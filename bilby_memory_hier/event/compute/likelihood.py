@@ -29,7 +29,7 @@ from .evaluate import Evaluator
 from .lal_drift import known_drift
 from .proof import MAX_MISSED_FRACTION, Proof, StoredValues, Window, detectors_without_signal
 from .record import package_versions
-from .sampled_amplitude import AMPLITUDE, log_amplitude_integral
+from .sampled_amplitude import AMPLITUDE, describe_prior, log_amplitude_integral
 
 MAX_SAMPLES = 5_000_000
 _PROBE_ROWS = 12
@@ -184,7 +184,7 @@ class PlainLikelihood:
             snr = np.sqrt(np.nanmedian(of_waveform[..., 0].sum(axis=1)))
             method["proof"]["lal_drift"] = self._drift.record(mass, snr)
         if self._task.amplitude_prior is not None:
-            method["amplitude_prior"] = repr(self._task.amplitude_prior)[:500]
+            method["amplitude_prior"] = describe_prior(self._task.amplitude_prior)
         return self._columns(of_templates, proof.window), method
 
     def _columns(self, of_templates: list[Overlaps], window: Window) -> dict[str, np.ndarray]:

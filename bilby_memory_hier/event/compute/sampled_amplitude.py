@@ -5,6 +5,7 @@ With A set aside, its samples follow the posterior without memory times
 """
 
 from contextlib import suppress
+from numbers import Real
 from typing import Any
 
 import bilby
@@ -99,9 +100,16 @@ def _check_prior(prior: Any, values: np.ndarray | None) -> None:
     inside = np.isclose(values, prior.peak) if prior.is_fixed else prior.prob(values) > 0
     if not inside.all():
         raise InputError(
-            f"it has a sample with {AMPLITUDE} = {values[~inside][0]:g}, which its prior {prior} "
-            "rules out. Call add_memory with the run's own, as priors=."
+            f"it has a sample with {AMPLITUDE} = {values[~inside][0]:g}, which its prior "
+            f"{describe_prior(prior)} rules out. Call add_memory with the run's own, as priors=."
         )
+
+
+def describe_prior(prior: Any) -> str:
+    """Its kind and its numbers, as in ``Uniform(minimum=-10, maximum=10)``."""
+    given = prior.get_instantiation_dict().items()
+    numbers = (f"{key}={value:g}" for key, value in given if isinstance(value, Real))
+    return f"{type(prior).__name__}({', '.join(numbers)})"
 
 
 def log_amplitude_integral(prior: Any, score: np.ndarray, precision: np.ndarray) -> np.ndarray:

@@ -64,6 +64,9 @@ def split_prior_dict(text: str) -> dict[str, str]:
 def _value(node: ast.expr) -> Any:
     if isinstance(node, ast.Call):
         kind = ast.unparse(node.func)
+        # NumPy 2 writes a scalar as np.float64(1.0).
+        if re.fullmatch(r"(np|numpy)\.(float|int)\d+", kind) and len(node.args) == 1:
+            return _value(node.args[0])
         # Another package's class of the same name need not have the same density.
         kind = re.sub(r"^(bilby|astropy)\.([a-z_]+\.)*", "", kind)
         arguments = dict(zip(_POSITIONAL.get(kind, ()), map(_value, node.args), strict=False))

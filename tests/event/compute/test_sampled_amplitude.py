@@ -129,7 +129,7 @@ def test_a_fixed_amplitude_is_a_delta_function(run, where):
     "text, message",
     [
         (None, "does not record its prior on memory_amplitude"),
-        ("Uniform(0, 1)", "which its prior .* rules out"),
+        ("Uniform(np.float64(0), 1)", r"Uniform\(minimum=0, maximum=1\) rules out"),
         ("mine.Uniform(minimum=-10, maximum=10)", "never run"),
         ("Uniform(minimum=open('ran', 'w').write('x'), maximum=10)", "never run"),
         ("FromFile(file_name='prior.txt')", "never run"),
