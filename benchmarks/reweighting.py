@@ -67,7 +67,8 @@ CASES = [
     Case("IMRPhenomXPHM", 20, 6, 128),
 ]
 ALIGNED = ("XHM", "THM", "mHM", "XAS", "D")
-CATALOG_SAMPLES = 152 * 4000
+FEW, EVENT_SAMPLES = 3, 4000
+CATALOG_SAMPLES = 152 * EVENT_SAMPLES
 
 
 def draw(rng, count, total_mass, aligned):
@@ -122,10 +123,15 @@ def measure(case, peer=None):
     """The median, over three rounds, of ours, one bilby likelihood and the peer, per sample."""
     likelihood, rng = likelihood_of(case), np.random.default_rng(2027)
     rounds = []
-    for size in (6, *[case.count] * 3):  # the first round probes the model
+    for size in (2 * FEW, *[case.count + FEW] * 3):  # the first round probes the model
         samples = draw(rng, size, case.total_mass, case.name.endswith(ALIGNED))
         rows = samples.to_dict("records")
-        ours = milliseconds(lambda frame: add_memory(frame, likelihood), [samples]) / size
+        whole, few = (
+            milliseconds(lambda frame: add_memory(frame, likelihood), [frame])
+            for frame in (samples, samples[:FEW])
+        )
+        # An event's first checks cost several waveforms, which its 4,000 samples share.
+        ours = (whole - few) / (size - FEW) + few / EVENT_SAMPLES
         theirs = milliseconds(likelihood.log_likelihood_ratio, rows)
         rounds.append([ours, theirs, milliseconds(peer, rows[:8]) if peer else np.nan])
     return np.median(rounds[1:], axis=0)

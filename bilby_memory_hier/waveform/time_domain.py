@@ -152,10 +152,11 @@ class TimeDomainFamily(Family):
             end = strain.start + len(strain.values) * strain.step
             strain = strain._replace(start=strain.start - end)
             stretches = [replace(stretch, start=stretch.start - end) for stretch in stretches]
+        enough = lalsimulation.SimInspiralChirpTimeBound(latest, *binary.masses, 0, 0)
         return Radiation(
             transform([strain], self.settings),
             Emission(pieces[0].modes, view, stretches, abrupt=True),
-            too_short=earlier != needed and -pieces[-1].start < chirp,
+            too_short=earlier != needed and -pieces[-1].start < enough,
         )
 
     def strain_and_modes(

@@ -34,7 +34,7 @@ from .phenom_x_frame import view_from_tilt
 # Frequencies times the total mass: how far shared angles are measured.
 _SHARED_ANGLES_MF = 0.24
 # A tuned model's weaker harmonics start up to this many times higher, and rise over this fraction.
-_LONGEST_DELAY, _RISE = 1.3, 0.2
+_LONGEST_DELAY, _RISE = 1.4, 0.2
 # Below this (2, 2) frequency times the mass, a tuned model's harmonics share their angles too.
 _INSPIRAL_MF = 0.012
 

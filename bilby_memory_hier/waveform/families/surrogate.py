@@ -10,6 +10,7 @@ import math
 import lal
 import lalsimulation
 import numpy as np
+from scipy.special import i0
 
 from ...core.errors import InputError, WaveformFailure
 from ..binary import Binary
@@ -94,7 +95,7 @@ def _from_time(strain: Series, start: float) -> Series:
     """The same signal, sampled from a later time that lies between two of its samples."""
     first, fraction = divmod(max(start - strain.start, 0) / strain.step, 1)
     lags = np.arange(1 - _TAPS, _TAPS + 1) - fraction
-    kaiser = np.i0(12 * np.sqrt(1 - (lags / _TAPS) ** 2)) / np.i0(12)
+    kaiser = i0(12 * np.sqrt(1 - (lags / _TAPS) ** 2)) / i0(12)
     padded = np.pad(strain.values, (_TAPS - 1, _TAPS), mode="reflect", reflect_type="odd")
     values = np.correlate(padded[int(first) :], np.sinc(lags) * kaiser)
     return Series(values, start, strain.step)

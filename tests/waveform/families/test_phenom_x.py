@@ -40,7 +40,7 @@ def test_modes_are_lals(name, arguments):
     theirs = grid.pick(np.stack([series[:, zero:], series[:, zero::-1]], axis=1))
     chosen = np.arange(len(grid.bins))[grid.positions[grid.bands[0]]]
     # A tuned model's weaker harmonics are switched on later.
-    lowest = 25 if name == "IMRPhenomXPHM" else 33
+    lowest = 25 if name == "IMRPhenomXPHM" else 36
     chosen = chosen[(grid.frequencies[chosen] > lowest) & (grid.frequencies[chosen] < 400)]
     for rows in (slice(0, 5), slice(5, 12), slice(12, 21)):
         assert error(ours[rows][..., chosen], theirs[rows][..., chosen]) < 0.005
