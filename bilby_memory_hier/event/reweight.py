@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from ..core.errors import InputError
 from ..core.logs import quiet_bilby
+from ..core.weights import weight_columns
 from ..files.atomic import remove_drafts
 from ..files.progress import discard_rows, work_folder
 from ..files.results.add_columns import Addition, write_columns
@@ -141,8 +142,11 @@ def _skipped(plan: Plan, analysis: Analysis) -> Outcome:
     rows = plan.rows(analysis)
     stored = plan.stored(analysis, rows)
     assert stored is not None and stored.record is not None
-    # Rows or weights may have been dropped since the record was written.
-    record: Record = {**stored.record, "summary": summarize(stored.columns, analysis, rows)}
+    record, summary = stored.record, stored.record["summary"]
+    size = analysis.size if rows is None else len(rows)
+    if summary["samples"] != size or summary["weighted"] or weight_columns(analysis.columns):
+        # Rows or weights may have changed since the record was written.
+        record = {**record, "summary": summarize(stored.columns, analysis, rows)}
     reason = "has the columns already; --overwrite replaces them"
     return Outcome(analysis.name, "skipped", reason, record, analysis.label)
 
