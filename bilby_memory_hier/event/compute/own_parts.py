@@ -26,18 +26,28 @@ def check_own_parts(
 
     ``others`` is a DataFrame of the columns that we do not read, and that their code may.
     """
-    spread = np.linspace(0, len(plain.usable) - 1, min(_ROWS, len(plain.usable))).astype(int)
-    for row in plain.usable[spread]:
+    # A waveform can take seconds, and those of bilby's own classes need no more than one.
+    is_own = _is_own(plain.generator) or _is_own(likelihood)
+    count = min(_ROWS if is_own else 1, len(plain.usable))
+    for row in plain.usable[np.linspace(0, len(plain.usable) - 1, count).astype(int)]:
         ours = plain.parameters(row)
         parameters = {name: column.iloc[row] for name, column in others.items()} | ours
+        _check_response(plain, likelihood, interferometers, parameters)
+        if not is_own and type(plain.generator) is bilby.gw.WaveformGenerator:
+            return
         try:
             waveform = plain.evaluator.sampled_waveform(ours)
         except WaveformFailure:
             continue
         _check_generator(plain, parameters, waveform)
-        _check_response(plain, likelihood, interferometers, parameters)
-        if _has_own_methods(likelihood):
+        if _is_own(likelihood) and isinstance(likelihood, bilby.gw.GravitationalWaveTransient):
             _check_likelihood(plain, likelihood, parameters, waveform)
+
+
+def _is_own(part: Any) -> bool:
+    """Whether its class is not one of bilby's, or one of its methods has been replaced."""
+    replaced = any(callable(getattr(type(part), name, None)) for name in vars(part))
+    return replaced or not type(part).__module__.startswith("bilby.")
 
 
 def _check_generator(
@@ -81,11 +91,6 @@ def _check_response(
         (ours,) = detector.whitened(parameters, wave)
         if np.linalg.norm(ours - theirs) > 1e-6 * np.linalg.norm(theirs):
             raise InputError(f"{detector.name} has a response of its own, which is not supported.")
-
-
-def _has_own_methods(likelihood: Any) -> bool:
-    is_bilbys = type(likelihood).__module__.startswith("bilby.")
-    return isinstance(likelihood, bilby.gw.GravitationalWaveTransient) and not is_bilbys
 
 
 def _check_likelihood(

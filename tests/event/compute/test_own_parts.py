@@ -36,3 +36,11 @@ def test_a_likelihood_that_is_not_the_gaussian_is_refused(run):
     likelihood.power = 0.9
     with pytest.raises(InputError, match="a Tempered, has a log likelihood ratio of"):
         add_memory(run.posterior, likelihood)
+
+
+def test_a_replaced_method_counts_as_a_subclass(run):
+    likelihood = builders.likelihood()
+    plain = builders.generator().frequency_domain_strain
+    likelihood.waveform_generator.frequency_domain_strain = lambda row: plain(row | {"phase": 0})
+    with pytest.raises(InputError, match="does not return the waveform"):
+        add_memory(run.posterior, likelihood)
