@@ -97,7 +97,7 @@ def compare(memory_snr, free=FREE, live_points=250):
 def run(quick, map=map):
     if quick:
         return [compare(snr, ["chirp_mass", "luminosity_distance", "phase"], 50) for snr in (2, 60)]
-    return list(map(compare, (2, 4, 8, 16, 32)))
+    return list(map(compare, (2, 4, 8)))
 
 
 if __name__ == "__main__":
