@@ -18,6 +18,7 @@ from .binary import Binary
 from .emission import Series, Signal, transform, with_lead_in
 from .families import family_of
 from .family import Family, measure_sign, probe_emission, relative_difference
+from .own_generator import check_generator, is_own
 from .ringdown import ARGUMENT, asks_for_ringdown, axisymmetric_ringdown
 from .settings import Polarizations, WaveformSettings
 from .templates import Shape, Template, as_template, missing_ringdown
@@ -153,6 +154,15 @@ class MemoryWaveform:
         return self.model.signal(self.converted(parameters))
 
 
+def _checked_signal(parameters: Mapping[str, float], generator: WaveformGenerator) -> Signal:
+    waveform = MemoryWaveform(generator)
+    signal = waveform.signal(parameters)
+    if is_own(generator):
+        without_memory = waveform.converted(parameters) | {"memory_amplitude": 0.0}
+        check_generator(generator, without_memory, signal.oscillatory, signal.settings.band)
+    return signal
+
+
 def memory_polarizations(
     parameters: Mapping[str, float],
     waveform_generator: WaveformGenerator,
@@ -180,7 +190,7 @@ def memory_polarizations(
         ``{"plus", "cross"}``, for A = 1.
     """
     shape = replace(as_template(template), known=None)
-    return shape.terms(MemoryWaveform(waveform_generator).signal(parameters))[0]
+    return shape.terms(_checked_signal(parameters, waveform_generator))[0]
 
 
 def ringdown_polarizations(
@@ -203,7 +213,7 @@ def ringdown_polarizations(
         ``{"plus", "cross"}`` on the generator's frequencies. Both are zero if its waveform has the
         mode already.
     """
-    signal = MemoryWaveform(waveform_generator).signal(parameters)
+    signal = _checked_signal(parameters, waveform_generator)
     zeros = {name: np.zeros_like(wave) for name, wave in signal.memory.items()}
     return missing_ringdown(signal) or zeros
 
@@ -244,6 +254,6 @@ def memory_time_series(
         )
     # GPS times are rounded to a quarter of a microsecond, so the offsets are made afresh.
     offsets = np.arange(len(times)) / waveform_generator.sampling_frequency
-    signal = MemoryWaveform(waveform_generator).signal(parameters)
+    signal = _checked_signal(parameters, waveform_generator)
     strain = memory_at(signal, offsets + (times[0] - merger_time))
     return {"plus": strain.real, "cross": -strain.imag}
