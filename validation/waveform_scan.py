@@ -10,8 +10,9 @@ with bilby's waveform, in the time domain too. A model whose data or package is 
 import argparse
 import functools
 import importlib.util
-import time
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from typing import NamedTuple
 from unittest import mock
 
@@ -123,47 +124,58 @@ def waveform_of(model, start, reference, duration, rate):
 
 
 def cases(name, count, seed=2605):
+    """For each draw: the model and the run's settings, the binary, and whether it is heavy."""
     model, rng = MODELS[name], np.random.default_rng([seed, *name.encode()])
     for _ in range(count):
         sample, special = draw(rng, model)
-        yield waveform_of(model, *run_settings(rng, model, sample)), sample, special
+        yield (model, *run_settings(rng, model, sample)), sample, special
 
 
-def why_no_memory(waveform, sample):
+def why_no_memory(run, sample):
     """None if the sample gets a memory. An error other than a failed row ends the scan."""
     try:
-        memory = waveform.signal(sample).memory
+        with quiet_bilby(), mock.patch.object(TimeDomainFamily, "check_every", 1):
+            memory = waveform_of(*run).signal(sample).memory
     except WaveformFailure as failure:
         return str(failure)
     return None if np.isfinite([*memory.values()]).all() else "its memory is not finite"
 
 
-def bilby_evaluates(waveform, sample):
+def bilby_evaluates(run, sample):
     try:
-        return bool(waveform.polarizations(sample)["plus"].any())
+        with quiet_bilby():
+            return bool(waveform_of(*run).polarizations(sample)["plus"].any())
     except WaveformFailure:
         return False
 
 
+class Worker:
+    """A process to call LAL in. IMRPhenomXPNR crashes on some heavy binaries, in bilby too."""
+
+    def __init__(self):
+        self.pool = ProcessPoolExecutor(1)
+
+    def call(self, function, *arguments, if_crashed):
+        try:
+            return self.pool.submit(function, *arguments).result()
+        except BrokenProcessPool:
+            self.pool = ProcessPoolExecutor(1)
+            return if_crashed
+
+
 def tallies(name, count):
     """After each draw: how many bilby evaluates and how many fail, in all and among heavy ones."""
-    counts = Counter()
-    for number, (waveform, sample, special) in enumerate(cases(name, count)):
-        with mock.patch.object(TimeDomainFamily, "check_every", 1):
-            reason = why_no_memory(waveform, sample)
-        if not reason or bilby_evaluates(waveform, sample):
+    counts, worker = Counter(), Worker()
+    for number, (run, sample, special) in enumerate(cases(name, count)):
+        reason = worker.call(why_no_memory, run, sample, if_crashed="LAL crashed")
+        if not reason or worker.call(bilby_evaluates, run, sample, if_crashed=False):
             if reason:
                 print(f"{name} draw {number}: {reason}", flush=True)
             for group in ("all", "heavy")[: 1 + special]:
                 counts[group, "evaluated"] += 1
                 counts[group, "failed"] += bool(reason)
         yield counts
-
-
-def scan(name, count):
-    with quiet_bilby():
-        *_, counts = tallies(name, count)
-    return counts
+    worker.pool.shutdown()
 
 
 def is_available(name):
@@ -180,15 +192,15 @@ def main():
     parser.add_argument("models", nargs="*", metavar="MODEL", help=", ".join(MODELS))
     parser.add_argument("--draws", type=int)
     args = parser.parse_args()
-    print("| Model | Draws | bilby evaluates | No memory | Heavy, face-on | No memory | CPU s |")
-    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
+    print("| Model | Draws | bilby evaluates | No memory | Heavy, face-on | No memory |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: |")
     for name in filter(is_available, args.models or MODELS):
-        count, began = args.draws or MODELS[name].draws, time.process_time()
-        counts = scan(name, count)
+        count = args.draws or MODELS[name].draws
+        *_, counts = tallies(name, count)
         cells = [
             counts[group, key] for group in ("all", "heavy") for key in ("evaluated", "failed")
         ]
-        row = [name, count, *cells, round(time.process_time() - began)]
+        row = [name, count, *cells]
         print("|", " | ".join(map(str, row)), "|", flush=True)
 
 

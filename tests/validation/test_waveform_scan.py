@@ -9,6 +9,7 @@ def test_draws_at_the_priors_edges_get_a_memory(name, request):
         request.getfixturevalue("surrogate")
     if not waveform_scan.is_available(name):
         pytest.skip("needs lalsuite 7.26")
-    counts = waveform_scan.scan(name, 12)
-    assert counts["all", "evaluated"] >= 10
-    assert counts["all", "failed"] == 0
+    draws = [case[:2] for case in waveform_scan.cases(name, 12)]
+    evaluated = [draw for draw in draws if waveform_scan.bilby_evaluates(*draw)]
+    assert len(evaluated) >= 10
+    assert [waveform_scan.why_no_memory(*draw) for draw in evaluated] == [None] * len(evaluated)
