@@ -28,7 +28,7 @@ from ..emission import View, rise
 from ..frequency_domain import FrequencyDomainFamily, Harmonic, ModeComparison, Spectra
 from ..lal_versions import ModelChange
 from ..settings import WaveformSettings
-from .phenom_x_calls import FIRST_RELEASE, OPTIONS_OF, ExactModeCalls, ModeCalls
+from .phenom_x_calls import FIRST_RELEASE, NO_MULTIBANDING, OPTIONS_OF, ExactModeCalls, ModeCalls
 from .phenom_x_frame import view_from_tilt
 
 # Frequencies times the total mass: how far shared angles are measured.
@@ -95,9 +95,8 @@ class PhenomX(FrequencyDomainFamily):
 
     def exact_twin(self, grid: Grid) -> "PhenomX":
         """Multibanding, and the grid that LAL integrates its angles on, can each cost several %."""
-        exact = dict(PhenomXHMThresholdMband=0, PhenomXPHMThresholdMband=0)
         settings = replace(
-            self.settings.without_gwsignal().with_options(**exact),
+            self.settings.without_gwsignal().with_options(**NO_MULTIBANDING),
             duration=1 / grid.spacing,
             sampling_frequency=2 * grid.stop,
             maximum_frequency=grid.stop,

@@ -15,12 +15,12 @@ from ...core.radiation.twist import Known
 from ..bands import Grid, picked
 from ..binary import Binary
 from ..emission import View
-from ..lal_versions import installed_version
 from ..settings import WaveformSettings
 
 _HARMONICS = ((2, 2), (2, 1), (3, 3), (3, 2), (4, 4))
 # LAL's default for the higher modes until after the third observing run.
 FIRST_RELEASE = dict(PhenomXHMReleaseVersion=122019)
+NO_MULTIBANDING = dict(PhenomXHMThresholdMband=0, PhenomXPHMThresholdMband=0)
 _TUNED = dict(
     PhenomXPNRUseTunedAngles=1, PhenomXPNRUseTunedCoprec=1, PhenomXAntisymmetricWaveform=1
 )
@@ -71,10 +71,7 @@ class ModeCalls:
     def _needs_even_spacing(self, ell: int, order: int) -> bool:
         """For the tuned models' antisymmetric phase, and for SpinTaylor's third angle, LAL
         differentiates or integrates from one frequency to the next."""
-        if not self.tuned:
-            return self.integrated
-        # Before lalsuite 7.25, tuned angles at uneven frequencies crash the process.
-        return (ell, order) == (2, 2) or installed_version() < (6, 1)
+        return (ell, order) == (2, 2) if self.tuned else self.integrated
 
     def _companions(self, ell: int, order: int) -> list[tuple[int, int]]:
         """Harmonics of another l add nothing to a mode, but LAL sizes its integration by them."""
@@ -86,7 +83,8 @@ class ModeCalls:
         return lowest // grid.spacing * grid.spacing
 
     def _dictionaries(self, **changes: Any) -> dict[tuple[int, int], Any]:
-        options = {**self._options, "PhenomXHMThresholdMband": 0, **changes}
+        # Before lalsuite 7.26, tuned angles with multibanding crash at uneven frequencies.
+        options = {**self._options, **NO_MULTIBANDING, **changes}
         return {
             mode: self.settings.lal_dictionary(
                 **{**options, "mode_array": [mode, *self._companions(*mode)]}
