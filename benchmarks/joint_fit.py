@@ -1,115 +1,94 @@
-"""Effective draws a CPU second: the joint fit beside NumPyro's default NUTS on the transcription.
+"""The default joint fit at the paper's size, in gradients of the direct JAX transcription.
 
-python benchmarks/joint_fit.py [--long] [--sampled EVENTS SAMPLES INJECTIONS]
+python benchmarks/joint_fit.py [SEED ...] [--without-memory | --command]
 
-The baseline would take days at full size, so the rate is the product of two measurements.
-
-1. Effective draws a gradient, warm-up included, from whole runs of both samplers on a smaller
-   catalog. The baseline's run calls the package's kernel, which is the same function.
-2. The CPU time of each side's gradient at 152 events of 4,000 samples and 600,000 injections.
-
-Effective draws are the least bulk size over the hyperparameters. Each chain takes 300 warm-up steps
-and 400 draws. With --long, ours run until they converge, and the baseline takes 1,000 of each.
+Each seed is a simulated catalog of 152 events of 4,000 samples, with 600,000 injections, and takes
+about two CPU minutes. The default ones pass the variance check. With --command, the time is that of
+bilby_memory_fit from the files to the report. Otherwise it is that of fit_joint.
 """
 
 import argparse
+import json
+import resource
+import statistics
+import tempfile
 import time
+from pathlib import Path
 
 from timing import cpu_seconds, one_core
 
-FULL = 152, 4000, 600_000
+SEEDS = 201, 202, 203
 
 
-def simulated(events, samples, injections):
-    from bilby_memory_hier.population.simulate import simulate_catalog, simulate_injections
+def by_command(events, injections, folder):
+    from bilby_memory_hier.cli import fit
+    from tests.population.event_builders import write_injections
 
-    return simulate_catalog(events, samples, seed=102), simulate_injections(injections, seed=102)
+    (folder / "events").mkdir()
+    for event in events:
+        event.to_csv(folder / "events" / f"{event.attrs['name']}.csv", index=False)
+    write_injections(folder / "found.hdf", injections)
+
+    def run():
+        paths = folder / "events", "--injections", folder / "found.hdf", "--outdir", folder / "fit"
+        fit.main(list(map(str, paths)))
+        return json.loads((folder / "fit" / "summary.json").read_text())["joint"]
+
+    return run
 
 
-def default_nuts(log_likelihood, warmup, draws):
-    """One chain under Table 1."""
+def measure(seed, args, folder):
+    """Print a row, and return the cost in gradients."""
     import jax
-    import numpy as np
-    import numpyro
-    from arviz_stats.base import array_stats
-    from numpyro.distributions import Dirichlet, Uniform
-    from numpyro.infer import MCMC, NUTS
 
-    from bilby_memory_hier.population.priors import QUANTILE_NAMES, uniform_priors
+    from bilby_memory_hier import fit_joint
+    from bilby_memory_hier.population.simulate import TRUTH, simulate_catalog, simulate_injections
+    from tests.population.joint import transcription
 
-    def model():
-        ranges = {
-            k: (p.minimum, p.maximum)
-            for k, p in uniform_priors().items()
-            if k not in QUANTILE_NAMES
-        }
-        p = {name: numpyro.sample(name, Uniform(*limits)) for name, limits in ranges.items()}
-        p["lam_0"], p["lam_1"], _ = numpyro.sample("shares", Dirichlet(np.ones(3)))
-        numpyro.factor("likelihood", log_likelihood(p))
+    events = simulate_catalog(152, 4000, memory_snr=0.03, seed=seed)
+    injections = simulate_injections(600_000, seed=seed)
+    data = transcription.prepare(events, injections)
+    gradient = jax.jit(jax.value_and_grad(transcription.log_likelihood))
 
-    run = MCMC(NUTS(model), num_warmup=warmup, num_samples=draws, progress_bar=False)
-    run.run(jax.random.key(0))
-    found = run.get_samples()
-    columns = np.array([*found.pop("shares").T[:2], *found.values()])
-    return array_stats.ess(columns[:, None]).min()
+    def gradient_seconds():
+        return cpu_seconds(lambda: jax.block_until_ready(gradient(TRUTH, data)), 7)
 
+    def run():
+        return vars(fit_joint(events, injections, memory=not args.without_memory, progress=False))
 
-def counted(run):
-    """What a run returns, how many gradients it took, and its CPU time."""
-    from unittest.mock import patch
-
-    from bilby_memory_hier.core.joint.engines import CompiledEngine
-
-    calls, original = [0], CompiledEngine.value_and_gradient
-
-    def counting(self, flat):
-        calls[0] += 1
-        return original(self, flat)
-
-    start = time.process_time()
-    with patch.object(CompiledEngine, "value_and_gradient", counting):
-        return run(), calls[0], time.process_time() - start
+    run = by_command(events, injections, folder) if args.command else run
+    before, start = gradient_seconds(), time.process_time()
+    fit = run()
+    seconds = time.process_time() - start
+    unit, found = (before + gradient_seconds()) / 2, fit["diagnostics"]
+    print(
+        f"| {seed} | {seconds:.0f} | {1e3 * unit:.0f} | {seconds / unit:.0f} | {found['draws']} | "
+        f"{found['max_r_hat']:.3f} | {found['min_effective_samples']:.0f} | "
+        f"{found['accepted_share']:.2f} | {found['variance']:.2f} | {len(fit['problems'])} |",
+        flush=True,
+    )
+    return seconds / unit
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--sampled", type=int, nargs=3, default=(20, 512, 6000))
-    parser.add_argument("--long", action="store_true")
+    parser.add_argument("seeds", type=int, nargs="*", default=SEEDS)
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument("--without-memory", action="store_true")
+    kind.add_argument("--command", action="store_true")
     args = parser.parse_args()
-    size, lengths = args.sampled, (1000, 1000) if args.long else (300, 400)
-    options = {"progress": False, "draws": None if args.long else lengths[1]}
     one_core()
-    import jax
-
-    from bilby_memory_hier import fit_joint, joint_likelihood
-    from bilby_memory_hier.population.simulate import TRUTH
-    from tests.population.joint import transcription
-
-    def gradient_seconds(function, *data):
-        compiled = jax.jit(jax.value_and_grad(function))
-        return cpu_seconds(lambda: jax.block_until_ready(compiled(TRUTH, *data)), 15)
-
-    full, small = simulated(*FULL), simulated(*size)
-    rows = {
-        "bilby_memory_hier": (
-            lambda: fit_joint(*small, **options).diagnostics["min_effective_samples"],
-            gradient_seconds(joint_likelihood(*full).log_likelihood_ratio),
-        ),
-        "default NUTS, direct transcription": (
-            lambda: default_nuts(joint_likelihood(*small).log_likelihood_ratio, *lengths),
-            gradient_seconds(transcription.log_likelihood, transcription.prepare(*full)),
-        ),
-    }
-    print("Sampled: {} simulated events of {} samples, {} injections".format(*size))
-    print("| | effective draws | gradients | CPU s | full-size gradient, ms | draws an hour |")
-    print("| --- " * 6 + "|")
-    rates = []
-    for name, (run, seconds) in rows.items():
-        effective, gradients, spent = counted(run)
-        rates.append(3600 * effective / (gradients * seconds))
-        cells = f"{effective:.0f} | {gradients} | {spent:.0f} | {1e3 * seconds:.1f}"
-        print(f"| {name} | {cells} | {rates[-1]:.1f} |", flush=True)
-    print(f"Ratio: {rates[0] / rates[1]:.0f}")
+    print(
+        "| Seed | CPU s | A gradient, ms | Gradients | Draws a chain | R-hat | Effective draws |",
+        end="",
+    )
+    print(" Accepted | Variance | Problems |\n" + "| --- " * 10 + "|")
+    costs = []
+    for seed in args.seeds:
+        with tempfile.TemporaryDirectory() as folder:
+            costs.append(measure(seed, args, Path(folder)))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    print(f"Median {statistics.median(costs):.0f}, worst {max(costs):.0f}; {peak:.1f} GB in all")
 
 
 if __name__ == "__main__":

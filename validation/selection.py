@@ -21,18 +21,20 @@ from gwpopulation.hyperpe import HyperparameterLikelihood
 from gwpopulation.vt import ResamplingVT
 
 from bilby_memory_hier import fit_joint, joint_likelihood
-from bilby_memory_hier.core.amplitude import COLUMNS, MEAN, STD
+from bilby_memory_hier.core.amplitude import LOG_WEIGHT, MEAN, STD
+from bilby_memory_hier.core.columns import SOURCE_COLUMNS
+from bilby_memory_hier.core.joint.normalisation import MEMORY_NAMES
 from bilby_memory_hier.population.models import paper_models
 from bilby_memory_hier.population.simulate import simulate_catalog, simulate_injections
 
-NO_MEMORY = {"mu_memory": 0.0, "sigma_memory": 0.0}
 QUANTILES = (0.16, 0.5, 0.84)
 
 
 def uninformative(posteriors, rng):
     """Each sample's memory SNR is 1e-9, and its mean is noise of that width."""
     return [
-        frame.assign(**{STD: 1e9, MEAN: rng.normal(0, 1e9, len(frame))}) for frame in posteriors
+        frame.drop(columns=LOG_WEIGHT).assign(**{STD: 1e9, MEAN: rng.normal(0, 1e9, len(frame))})
+        for frame in posteriors
     ]
 
 
@@ -40,7 +42,7 @@ def likelihood_spread(posteriors, injections, draws):
     """The range over draws of our log likelihood, less its penalties, minus gwpopulation's."""
     ours = joint_likelihood(posteriors, injections, event_threshold=0, selection_threshold=0)
     stock = HyperparameterLikelihood(
-        [frame.drop(columns=list(COLUMNS)) for frame in posteriors],
+        [frame.filter([*SOURCE_COLUMNS, "prior"]) for frame in posteriors],
         Model(paper_models()),
         selection_function=ResamplingVT(paper_models(), injections, enforce_convergence=False),
     )
@@ -60,9 +62,9 @@ def run(quick: bool) -> dict:
     catalog, injections = simulate_catalog(events, samples, seed=7), simulate_injections(found)
     blank = uninformative(catalog, np.random.default_rng(7))
     joint = fit_joint(blank, injections, seed=1, **options)
-    without = fit_joint(catalog, injections, seed=2, fixed=NO_MEMORY, **options)
+    without = fit_joint(catalog, injections, seed=2, memory=False, **options)
     shifts = []
-    for name in joint.samples.columns.drop(list(NO_MEMORY)):
+    for name in joint.samples.columns.drop(list(MEMORY_NAMES)):
         for level in QUANTILES:
             (a, a_error), (b, b_error) = (
                 quantile_and_error(f, name, level) for f in (joint, without)

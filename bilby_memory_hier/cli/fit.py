@@ -17,7 +17,7 @@ from .command import (
     non_negative_int,
     tidy_on_termination,
 )
-from .joint_options import add_joint_arguments, joint_options
+from .joint_options import add_joint_arguments, joint_request
 
 FAILED_FIT = 3
 
@@ -55,12 +55,12 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     given = given_bounds(args)
-    bounds = MemoryBounds(**given)
     if args.scaled_bounds and given:
         raise InputError("--scaled-bounds sets both ranges. Drop it, or the other bounds.")
-    options = joint_options(args)
+    joint = joint_request(args)
+    bounds = MemoryBounds(**joint.bounds)
     check_outdir(args.outdir, joint=bool(args.injections))
-    catalog, injections = load_inputs(args)
+    catalog, injections = load_inputs(args, joint.variables)
     if args.scaled_bounds:
         bounds = MemoryBounds.scaled(catalog.posteriors, args.template)
 
@@ -74,7 +74,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         seed=args.seed,
         template=args.template,
         injections=injections,
-        joint_options=options,
+        joint_options=joint.options,
     )
     print(f"{fit_text(summary)}\nReport: {args.outdir / REPORT}")
     problems = summary["joint"]["problems"] if summary["joint"] else []

@@ -1,11 +1,13 @@
 """The options of bilby_memory_fit that belong to a joint fit."""
 
 import argparse
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..core.errors import InputError
 from ..core.joint.backends import BACKENDS
 from ..population.joint.settings import SAMPLERS, JointSettings
+from .command import given_bounds, positive_float
 
 _JOINT_NUMBERS = {
     "chains": (int, "NUTS chains, which run side by side on the cores at hand"),
@@ -13,6 +15,7 @@ _JOINT_NUMBERS = {
     "draws": (int, "draws of each chain (default: 500 at a time until converged, at most 6 times)"),
     "target_acceptance": (float, "NUTS's mean acceptance; raise it to cure divergences"),
     "live_points": (int, "dynesty's live points"),
+    "npool": (int, "dynesty's processes"),
     "event_threshold": (
         float,
         "penalise fewer effective samples in any event (default: the number of events; 0: never)",
@@ -23,6 +26,20 @@ _JOINT_NUMBERS = {
     ),
     "max_variance": (float, "fail if the log likelihood's median Monte Carlo variance is larger"),
 }
+_LIMITS = {
+    "minimum_mass": "of the mass models' grids (default: the model's own; gwpopulation's is 2)",
+    "maximum_mass": "the same (gwpopulation's is 100)",
+    "max_redshift": "of the redshift model (gwpopulation's is 2.3)",
+}
+
+
+@dataclass
+class JointRequest:
+    """Keywords for ``fit_joint`` and for ``MemoryBounds``, and the columns that the models read."""
+
+    options: dict[str, Any] = field(default_factory=dict)
+    bounds: dict[str, tuple[float, float]] = field(default_factory=dict)
+    variables: list[str] | None = None
 
 
 def add_joint_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,20 +63,68 @@ def add_joint_arguments(parser: argparse.ArgumentParser) -> None:
     for name, (kind, text) in _JOINT_NUMBERS.items():
         default = getattr(defaults, name)
         group.add_argument(
-            f"--{name.replace('_', '-')}",
+            _option(name),
             type=kind,
             default=default,
             metavar="N" if kind is int else "X",
             help=text if default is None else f"{text} (default: {default})",
         )
+    population = parser.add_argument_group(
+        "another population than the paper's", "In the syntax of gwpopulation_pipe."
+    )
+    population.add_argument(
+        "--model",
+        "--models",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="a short name such as mass:c or powerlaw, a dotted path, a JSON file, or the whole "
+        "value of all-models",
+    )
+    population.add_argument(
+        "--prior-file", metavar="FILE", help="bilby priors of the models' hyperparameters"
+    )
+    for name, text in _LIMITS.items():
+        population.add_argument(_option(name), type=positive_float, metavar="X", help=text)
 
 
-def joint_options(args: argparse.Namespace) -> dict[str, Any]:
-    """Keywords for ``fit_joint``, checked before any data are read."""
+def _option(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def joint_request(args: argparse.Namespace) -> JointRequest:
+    """What the options ask of a joint fit, checked before any data are read."""
     options = {name: getattr(args, name) for name in ("sampler", "backend", *_JOINT_NUMBERS)}
-    for name, value in options.items():
-        if value != getattr(JointSettings, name) and not args.injections:
-            raise InputError(f"--{name.replace('_', '-')} is for a joint fit. Give --injections.")
-    if args.injections:
-        JointSettings(**options).check_installed()
-    return options
+    given = [name for name, value in options.items() if value != getattr(JointSettings, name)]
+    own = [name for name in ("model", "prior_file", *_LIMITS) if getattr(args, name) is not None]
+    request = JointRequest(bounds=given_bounds(args))
+    if not args.injections:
+        for name in (*given, *own):
+            raise InputError(f"{_option(name)} is for a joint fit. Give --injections.")
+        return request
+    JointSettings(**options).check_installed()
+    request.options = options | {"checkpoint": args.outdir}
+    if own:
+        _add_population(request, args)
+    return request
+
+
+def _add_population(request: JointRequest, args: argparse.Namespace) -> None:
+    if args.prior_file is None:
+        raise InputError("Give --prior-file, with a prior for each hyperparameter of the --model.")
+    import gwpopulation
+
+    from ..population.joint.named_population import load_population
+    from ..population.named_models import ModelLimits
+
+    if args.model and args.backend == "cupy":
+        # Models make their grids on the backend that is set.
+        gwpopulation.set_backend("cupy")
+    limits = ModelLimits(*(getattr(args, name) for name in _LIMITS))
+    population = load_population(args.model or (), args.prior_file, limits)
+    for name, pair in population.bounds.items():
+        if args.scaled_bounds or tuple(request.bounds.setdefault(name, pair)) != pair:
+            option = "--scaled-bounds" if args.scaled_bounds else f"--{name}-bounds"
+            raise InputError(f"{args.prior_file} and {option} both set {name}_memory. Drop one.")
+    request.options |= {"models": population.models, "priors": population.priors}
+    request.variables = population.variables

@@ -67,6 +67,7 @@ class SamplerDiagnostics(TypedDict, total=False):
     divergences: int
     warmup: int
     steps_a_draw: float
+    accepted_share: float
     # dynesty
     live_points: int
     likelihood_calls: int
@@ -88,7 +89,14 @@ class SumDiagnostics(TypedDict):
     selection_effective_samples: float | None
 
 
-class Diagnostics(SamplerDiagnostics, SumDiagnostics):
+class PenaltyDiagnostics(TypedDict, total=False):
+    """Absent from format 1."""
+
+    penalty_shapes_answer: bool
+    penalty_shifts: dict[str, float]
+
+
+class Diagnostics(SamplerDiagnostics, SumDiagnostics, PenaltyDiagnostics):
     sampler: str
     backend: str
     seed: int

@@ -103,7 +103,7 @@ class CatalogFit:
                 "use_ratio": True,
                 "log_bayes_factor": self.memory.log_bayes_factor,
             }
-        logs = joint.log_likelihoods(joint.samples)
+        logs = joint.sample_log_likelihoods
         return {
             "posterior": self._with_amplitude(joint.samples).assign(log_likelihood=logs),
             "priors": joint.priors,
@@ -185,7 +185,7 @@ class CatalogFit:
             return None
         return {
             "problems": joint.problems,
-            "warnings": [],
+            "warnings": joint.warnings,
             "hyperparameters": {name: spread(column) for name, column in joint.samples.items()},
             "population_held": self.checked.posterior.intervals(),
             "diagnostics": joint.diagnostics,

@@ -22,7 +22,7 @@ def _plain(value: Array) -> Array:
     return float(value) if isinstance(value, float) else value
 
 
-class _LogModel:
+class LogModel:
     """A model defined by its log density, which gwpopulation 1.4 uses directly."""
 
     variable_names: list[str]
@@ -38,7 +38,7 @@ class _LogModel:
         return normalisation.scalars({name: parameters[name] for name in self.variable_names})
 
 
-class BrokenPowerLawTwoPeaks(_LogModel):
+class BrokenPowerLawTwoPeaks(LogModel):
     """``p(m_1) p(q | m_1)``: a broken power law with two Gaussian peaks, and ``q^beta``.
 
     Eqs. 32 to 35. ``lam_0`` is the power law's share and ``lam_1`` the first peak's.
@@ -80,7 +80,7 @@ class DirichletBrokenPowerLawTwoPeaks(BrokenPowerLawTwoPeaks):
         return xp, with_shares(own)
 
 
-class GaussianSpins(_LogModel):
+class GaussianSpins(LogModel):
     """``p(a_1) p(a_2)``: one Gaussian on [0, 1], of mean ``mu_chi`` and width ``sigma_chi``."""
 
     variable_names = ["mu_chi", "sigma_chi"]

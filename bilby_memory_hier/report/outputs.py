@@ -61,6 +61,8 @@ def write_fit(
         write_data(folder, drafts)
         write_result(path, drafts, **fit.result_fields())
         write_report(folder, drafts, names)
+    if fit.joint:
+        fit.joint.remove_checkpoint()
     return summary
 
 

@@ -4,8 +4,6 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from array_api_compat import is_cupy_array
-
 from ..errors import InputError
 
 BACKENDS = ("numpy", "jax", "jax-gpu", "cupy")
@@ -51,8 +49,3 @@ def array_library(backend: str) -> Any:
             "or use the numpy backend."
         )
     return import_module("jax.numpy")
-
-
-def to_host(values: Any) -> Any:
-    """Values that NumPy can read: CuPy's alone must be fetched by name."""
-    return values.get() if is_cupy_array(values) else values

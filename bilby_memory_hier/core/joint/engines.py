@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..amplitude import log_memory_factor
-from ..arrays import Array
+from ..arrays import Array, on_host
 from . import estimate as equations
-from .backends import to_host
 from .blocks import GroupSums
 from .densities import Coefficients, Features, weight
 from .estimate import PENALTY_RAMP, Estimate, LogSums
@@ -73,7 +72,7 @@ class ArrayEngine:
 
     def log_weights(self, flat: Array, group: str) -> np.ndarray:
         """log w in the slots of the "events" or the "injections", on the host."""
-        return np.asarray(to_host(self._log_weights(flat, getattr(self._sums, group).features)))
+        return on_host(self._log_weights(flat, getattr(self._sums, group).features))
 
     def estimate(self, flat: Array) -> Estimate:
         sums, rest = self._sums, Coefficients.from_flat(flat).rest

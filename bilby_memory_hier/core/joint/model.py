@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Array
 from ..errors import InputError
 from . import normalisation
+from .backends import jax_has_gpu
 from .densities import Coefficients
 from .engines import ArrayEngine, CompiledEngine
 from .estimate import Estimate
@@ -56,8 +57,11 @@ class JointModel:
         )
 
     def log_weights(self, parameters: Parameters, group: str) -> np.ndarray:
-        """log w, up to a constant, in the slots of the problem's "events" or "injections"."""
-        return self._engine.log_weights(_flat(*self._scalars(parameters)), group)
+        """log w in the slots of the problem's "events" or "injections"."""
+        xp, p = self._scalars(parameters)
+        return self._engine.log_weights(_flat(xp, p), group) + normalisation.log_common_factor(
+            xp, p
+        )
 
     def on(self, problem: Problem) -> "JointModel":
         """The same likelihood for other samples."""
@@ -112,15 +116,22 @@ def _flat(xp: Any, p: Parameters) -> list[Array]:
 def _differentiable(engine: Any, array_value: Callable[[Array], Array]) -> Callable[[Array], Array]:
     """The compiled kernel as a JAX function. Only second derivatives fall back on arrays."""
     import jax
+    from jax.experimental.buffer_callback import buffer_callback
 
     def on_host(function: Callable[[Array], Array], shape: tuple[int, ...], flat: Array) -> Array:
         def call(flat: Array) -> np.ndarray:
             # A sampler's wild step gives inf or NaN here, which the caller turns into -inf.
             with np.errstate(all="ignore"):
-                return np.asarray(function(flat), dtype=flat.dtype)
+                return np.asarray(function(np.asarray(flat)), dtype=flat.dtype)
+
+        def fill(context: Any, output: Any, flat: Any) -> None:
+            np.asarray(output)[...] = call(flat)
 
         result = jax.ShapeDtypeStruct(shape, flat.dtype)
-        return jax.pure_callback(call, result, flat, vmap_method="sequential")
+        if jax_has_gpu():
+            return jax.pure_callback(call, result, flat, vmap_method="sequential")
+        # This spares 0.1 ms of copying, a third of the cost of a step on a few samples.
+        return buffer_callback(fill, result, vmap_method="sequential")(flat)
 
     @jax.custom_jvp
     def value_and_gradient(flat: Array) -> tuple[Array, Array]:

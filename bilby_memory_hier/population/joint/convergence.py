@@ -1,21 +1,30 @@
 """Whether a joint fit can be believed: the sampler's convergence and the Monte Carlo sums."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from ...core.importance import effective_sample_size
 from ...core.joint.estimate import Thresholds
-from ...files.fit_summary import SamplerDiagnostics, SumDiagnostics
+from ...files.fit_summary import PenaltyDiagnostics, SamplerDiagnostics, SumDiagnostics
 
 MAX_R_HAT = 1.02
 MIN_EFFECTIVE_DRAWS = 200
 MAX_DIVERGENT_SHARE = 0.01
+# A penalty shapes the answer if lifting it moves a mean by this many standard deviations.
+MAX_PENALTY_SHIFT = 0.2
 
-# Equally weighted draws, what the sampler found, and the problems that it had.
-Sampled = tuple[pd.DataFrame, SamplerDiagnostics, list[str]]
+
+class Sampled(NamedTuple):
+    """Equally weighted draws, what the sampler found, and the problems that it had."""
+
+    samples: pd.DataFrame
+    log_likelihoods: np.ndarray
+    diagnostics: SamplerDiagnostics
+    problems: list[str]
 
 
 def _finite(value: float) -> float | None:
@@ -61,22 +70,15 @@ def check_divergences(divergent: np.ndarray) -> list[str]:
     if divergent.mean() <= MAX_DIVERGENT_SHARE:
         return []
     return [
-        f"The chains have not converged: {divergent.sum()} of {divergent.size} transitions "
+        f"The chains have not converged: {divergent.sum():.0f} of {divergent.size} transitions "
         f"diverged, more than {MAX_DIVERGENT_SHARE:.0%}. Raise --target-acceptance, "
         "or use --sampler dynesty."
     ]
 
 
-def check_nested(result: Any, live_points: int) -> tuple[SamplerDiagnostics, list[str]]:
-    with np.errstate(divide="ignore"):
-        effective = effective_sample_size(np.log(result.nested_samples["weights"].to_numpy()))
-    found: SamplerDiagnostics = {
-        "live_points": live_points,
-        "likelihood_calls": int(result.num_likelihood_evaluations),
-        "min_effective_samples": effective,
-        "log_evidence": float(result.log_evidence),
-        "log_evidence_error": float(result.log_evidence_err),
-    }
+def check_nested(log_weights: np.ndarray, live_points: int) -> tuple[SamplerDiagnostics, list[str]]:
+    effective = effective_sample_size(log_weights)
+    found: SamplerDiagnostics = {"live_points": live_points, "min_effective_samples": effective}
     problem = (
         f"The nested run has not converged: it has {effective:.0f} effective draws, fewer than "
         f"{MIN_EFFECTIVE_DRAWS}. Raise --live-points."
@@ -115,3 +117,34 @@ def check_sums(
         f"injections. The fit needs {cure}."
     )
     return found, [] if variance <= limit else [problem]
+
+
+def check_penalties(
+    parts: Mapping[str, np.ndarray], names: Sequence[str], draws: pd.DataFrame
+) -> tuple[PenaltyDiagnostics, list[str]]:
+    """How far each mean moves when the draws are reweighted to have no penalty.
+
+    That is a lower limit: no draw reaches where the penalty is steep.
+    """
+    of_events, of_selection = parts["event_penalty"], parts["selection_penalty"]
+    moved = softmax(-(of_events + of_selection)) @ (draws - draws.mean())
+    shifts = (moved / draws.std()).fillna(0.0)
+    worst = shifts.abs().idxmax()
+    shapes = bool(abs(shifts[worst]) > MAX_PENALTY_SHIFT)
+    found: PenaltyDiagnostics = {
+        "penalty_shapes_answer": shapes,
+        "penalty_shifts": shifts.to_dict(),
+    }
+    if not shapes:
+        return found, []
+    if of_events.std() >= of_selection.std():
+        fewest = parts["event_effective_samples_without_memory"][of_events < 0].argmin(axis=1)
+        cure = f"more samples, first of {names[int(np.bincount(fewest).argmax())]}"
+        option = "--event-threshold 0"
+    else:
+        cure, option = "more injections", "--selection-threshold 0"
+    return found, [
+        f"The penalty on too few effective samples shapes the answer: without it, {worst} would "
+        f"move by about {abs(shifts[worst]):.1f} standard deviations or more. Use {cure}, or "
+        f"compare with {option}."
+    ]

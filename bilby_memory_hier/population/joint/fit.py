@@ -1,52 +1,74 @@
 """The joint fit of the memory and the astrophysical population."""
 
-import contextlib
-import copy
-import math
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+import logging
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-import gwpopulation
 import numpy as np
 import pandas as pd
-from gwpopulation.vt import ResamplingVT
 
-from ...core.columns import COMPLETED
-from ...core.errors import InputError
-from ...core.joint.backends import to_host
-from ...core.joint.normalisation import MEMORY_NAMES
+from ...core.arrays import on_host
+from ...core.columns import COMPLETED, template_name
+from ...core.joint import estimate as equations
+from ...core.joint.estimate import Estimate
 from ...files.fit_summary import Diagnostics
 from ..bounds import DEFAULT_BOUNDS, MemoryBounds
-from ..event_samples import catalog_terms
-from ..likelihood import MemoryLikelihood, astrophysical_model, variable_names
+from ..event_samples import event_metadata, template_note
+from ..likelihood import astrophysical_model
 from ..models import paper_models
-from ..priors import WIDTH_SCALES, memory_priors, paper_priors
-from . import convergence, inputs
+from ..priors import paper_priors
+from . import assembly, convergence, inputs
+from .checkpoint import Checkpoint
 from .hyperspace import Hyperspace
-from .likelihood import joint_likelihood
-from .marginals import marginal_densities
+from .marginals import Marginals
+from .posterior import Likelihood, Posterior
+from .sample_weights import SampleWeights
 from .settings import JointSettings
 
+logger = logging.getLogger(__name__)
+
 _PRIOR_DRAWS = 100
-_CHECKED_DRAWS = 1000
+_CHECKED_DRAWS = 400
 _WEIGHT_DRAWS = 50
 _CURVE_DRAWS = 200
-# An event of the population that lies near an edge can well have most of its samples past it.
-_LARGEST_SHARE_OUTSIDE = 0.95
 
 
 @dataclass
 class JointFit:
-    """Equally weighted draws of the hyperparameters. ``problems`` is empty for a sound fit."""
+    """What ``fit_joint`` returns.
+
+    Attributes
+    ----------
+    samples
+        Equally weighted draws of the hyperparameters. Under NUTS they run chain after chain.
+    sample_log_likelihoods
+        Eq. 24 with the penalties, at each of them.
+    diagnostics
+        The sampler's convergence, the Monte Carlo sums and the penalties.
+    problems
+        Why the fit cannot be trusted. It is empty for a sound fit.
+    warnings
+        What its reader should know, such as that a penalty shapes the answer.
+    priors
+        As bilby priors.
+    sample_weights
+        The events' sample weights at any draw.
+    """
 
     samples: pd.DataFrame
+    sample_log_likelihoods: np.ndarray = field(repr=False)
     diagnostics: Diagnostics
     problems: list[str]
+    warnings: list[str]
     priors: Any = field(repr=False)
-    likelihood: MemoryLikelihood = field(repr=False)
-    model: Any = field(repr=False)
-    injections: Mapping[str, Any] = field(repr=False)
+    sample_weights: SampleWeights = field(repr=False)
+    _likelihood: Likelihood = field(repr=False)
+    _marginals: Marginals = field(repr=False)
+    _checkpoint: Checkpoint = field(repr=False)
 
     @property
     def log_bayes_factor(self) -> float | None:
@@ -55,23 +77,27 @@ class JointFit:
 
     def log_likelihoods(self, draws: pd.DataFrame) -> np.ndarray:
         """Eq. 24 with the penalties, at each draw."""
-        return np.array(list(map(self.likelihood.log_likelihood_ratio, draws.to_dict("records"))))
+        return np.array(list(map(self._likelihood.log_likelihood, _rows(draws))))
 
     def event_log_likelihoods(self, draws: pd.DataFrame) -> np.ndarray:
         """log of Eq. 23, as (draws, events)."""
-        return _parts(self.likelihood, draws.to_dict("records"))["event_log_likelihoods"]
+        return _parts(self._likelihood, _rows(draws))["event_log_likelihoods"]
 
     def log_selection(self, draws: pd.DataFrame) -> np.ndarray:
         """log xi at each draw."""
-        return _parts(self.likelihood, draws.to_dict("records"))["log_selection"]
+        return _parts(self._likelihood, _rows(draws))["log_selection"]
 
     def population_weights(self) -> list[np.ndarray]:
         """Each event's sample weights under the fitted population, without F. They sum to 1."""
-        return self.likelihood.population_weights(_thinned(self.samples, _WEIGHT_DRAWS))
+        return self.sample_weights.mean(_rows(_thinned(self.samples, _WEIGHT_DRAWS)))
 
     def distributions(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """Each marginal distribution as a grid and its densities, (draws, grid)."""
-        return marginal_densities(self.model, self.injections, _thinned(self.samples, _CURVE_DRAWS))
+        return self._marginals.densities(_rows(_thinned(self.samples, _CURVE_DRAWS)))
+
+    def remove_checkpoint(self) -> None:
+        """Delete the checkpoint's file, once the results are safe."""
+        self._checkpoint.remove()
 
 
 def fit_joint(
@@ -84,9 +110,25 @@ def fit_joint(
     template: Any = COMPLETED,
     seed: int = 0,
     fixed: Mapping[str, float] | None = None,
-    **options: Any,
+    memory: bool = True,
+    checkpoint: str | os.PathLike[str] | None = None,
+    sampler: str = JointSettings.sampler,
+    backend: str = JointSettings.backend,
+    chains: int = JointSettings.chains,
+    warmup: int = JointSettings.warmup,
+    draws: int | None = None,
+    target_acceptance: float = JointSettings.target_acceptance,
+    live_points: int = JointSettings.live_points,
+    npool: int = JointSettings.npool,
+    event_threshold: float | None = None,
+    selection_threshold: float | None = None,
+    max_variance: float = JointSettings.max_variance,
+    progress: bool = True,
 ) -> JointFit:
-    """Sample the memory's population with the astrophysical one: Eq. 24, with its penalties.
+    """Sample the memory's population with the astrophysical one.
+
+    The likelihood is Eq. 24, ``prod_events mean_samples(w F) / xi^N``, with the penalties of
+    Eq. 41. Here w is the population over the sampling prior, and xi is the detected share.
 
     Parameters
     ----------
@@ -96,6 +138,7 @@ def fit_joint(
         gwpopulation models, or a bilby ``Model``. By default the paper's, which are compiled.
     priors
         A bilby prior, or a number, for each hyperparameter of the models. By default Table 1.
+        A ``Constraint`` bounds what the ``conversion_function`` of a ``PriorDict`` gives.
     bounds
         The flat priors of ``mu_memory`` and ``sigma_memory``.
     template
@@ -104,122 +147,114 @@ def fit_joint(
         Of the sampler.
     fixed
         Hyperparameters to hold at given values.
-    options
-        The fields of ``JointSettings``, which are the command's options.
+    memory
+        If false, fit the population alone, with no factor for the memory at all.
+    checkpoint
+        A folder in which to keep the sampler's progress. The same call resumes from there.
+    sampler
+        ``numpyro`` for NUTS, or ``dynesty``, which also gives an evidence.
+    backend
+        ``numpy``, ``jax``, ``jax-gpu`` or ``cupy``.
+    chains, warmup, draws, target_acceptance
+        For NUTS. ``warmup`` and ``draws`` are per chain. Without ``draws``, the chains run until
+        they converge.
+    live_points, npool
+        dynesty's live points and processes.
+    event_threshold, selection_threshold
+        The effective sample sizes below which the penalties begin: N and 4 N for N events, by
+        default. Zero turns one off.
+    max_variance
+        The fit fails if the log likelihood's Monte Carlo variance is larger at the median draw.
+    progress
+        Whether to show progress bars.
 
     Returns
     -------
     JointFit
         Check its ``problems`` before using it.
     """
-    settings = JointSettings(**options)
+    given = locals()
+    settings = JointSettings(**{name: given[name] for name in JointSettings.__dataclass_fields__})
     settings.check_installed()
-    model = astrophysical_model(paper_models() if models is None else models)
-    limits = {name: getattr(settings, name) for name in ("event_threshold", "selection_threshold")}
-
-    def build() -> MemoryLikelihood:
-        if models is None:
-            return joint_likelihood(
-                posteriors, injections, backend=settings.backend, template=template, **limits
-            )
-        inputs.check_weights(posteriors, injections)
-        # Some models remember the data that they saw, so each set of data gets its own copy.
-        found = ResamplingVT(copy.deepcopy(model), dict(injections))
-        return MemoryLikelihood(
-            posteriors, copy.deepcopy(model), selection_function=found, **limits
+    template, names = template_name(template), inputs.event_names(posteriors)
+    own_models = paper_models() if models is None else models
+    assembly.check_memory_factor(own_models, template)
+    model = astrophysical_model(own_models)
+    priors = paper_priors(bounds) if priors is None else priors
+    space_for = functools.partial(
+        Hyperspace,
+        assembly.checked_priors(priors, model, bounds, memory),
+        fixed or {},
+        conversion=getattr(priors, "conversion_function", dict),
+    )
+    rng, unwarped = np.random.default_rng(seed), space_for({})
+    prior_draws = _rows(unwarped.table(unwarped.draw(_PRIOR_DRAWS, rng)))
+    if models is None:
+        likelihood = assembly.paper_likelihood(posteriors, injections, template, settings)
+    else:
+        likelihood, injections = assembly.own_likelihood(
+            posteriors, injections, template, settings, model, prior_draws[0]
         )
+    # load_posteriors has said so already of the events that it read.
+    is_loaded = all("templates" in event_metadata(frame) for frame in posteriors)
+    if memory and not is_loaded and (note := template_note(posteriors, template)):
+        logger.warning(note)
+    outside = assembly.shares_outside(likelihood, names, prior_draws)
+    marginals = Marginals(model, injections, prior_draws[0])
+    space = space_for(assembly.axis_scales(likelihood.problem))
+    posterior = Posterior(likelihood, space, assembly.model_blocks(model, space.names))
+    starts, logs = assembly.starting_points(posterior, rng)
 
-    likelihood = build()
-    priors = _checked_priors(paper_priors(bounds) if priors is None else priors, model, bounds)
-    unwarped = Hyperspace(priors, fixed or {}, {})
-    cube = np.random.default_rng(seed).uniform(size=(_PRIOR_DRAWS, len(unwarped.names)))
-    prior_draws = unwarped.table(cube).to_dict("records")
-    try:
-        likelihood.log_likelihood_ratio(prior_draws[0])
-    except KeyError as error:
-        raise InputError(
-            f"The events or the injections have no column {error.args[0]}, which a model reads."
-        ) from error
-    inside = likelihood.in_support(prior_draws)
-    outside = [1 - float(mask.mean()) for mask in inside]
-    for name, share in zip(likelihood.names, outside, strict=True):
-        if share > _LARGEST_SHARE_OUTSIDE:
-            raise InputError(inputs.outside_support(name, share, likelihood.support))
-    scales = WIDTH_SCALES | dict.fromkeys(MEMORY_NAMES, _memory_scale(posteriors, template, inside))
-    space = Hyperspace(priors, fixed or {}, scales)
-
-    if settings.sampler == "numpyro":
+    if sampler == "numpyro":
         from .nuts import sample
     else:
         from .nested import sample
-    with contextlib.nullcontext() if models is None else _gwpopulation_backend(settings):
-        sampled = likelihood if models is None else build()
-        # What a model remembers must be made now, or it would outlive JAX's trace.
-        sampled.log_likelihood_ratio(prior_draws[0])
-        samples, of_sampler, problems = sample(sampled.log_likelihood_ratio, space, settings, seed)
-    parts = _parts(likelihood, _thinned(samples, _CHECKED_DRAWS))
-    of_sums, more = convergence.check_sums(
-        parts, likelihood.names, likelihood.thresholds, settings.max_variance
-    )
+    folder = None if checkpoint is None else Path(checkpoint)
+    with assembly.open_checkpoint(folder, posterior, model, logs, settings, seed) as saved:
+        sampled = sample(posterior, starts, saved, settings, seed)
+
+    checked = _thinned(sampled.samples, _CHECKED_DRAWS)
+    parts, problem = _parts(likelihood, _rows(checked)), likelihood.problem
+    of_sums, problems = convergence.check_sums(parts, names, problem.thresholds, max_variance)
+    of_penalty, warnings = convergence.check_penalties(parts, names, checked[space.names])
     diagnostics: Diagnostics = {
-        "sampler": settings.sampler,
-        "backend": settings.backend,
+        "sampler": sampler,
+        "backend": backend,
         "seed": seed,
-        **of_sampler,
+        **sampled.diagnostics,
         **of_sums,
+        **of_penalty,
         "event_share_outside_support": outside,
     }
+    warnings += marginals.warnings
+    for warning in warnings:
+        logger.warning(warning)
+    log_weights = functools.partial(likelihood.log_weights, group="events")
     return JointFit(
-        samples, diagnostics, problems + more, space.priors, likelihood, model, injections
+        sampled.samples,
+        sampled.log_likelihoods,
+        diagnostics,
+        sampled.problems + problems,
+        warnings,
+        space.priors,
+        SampleWeights(problem.events, problem.counts, log_weights),
+        likelihood,
+        marginals,
+        saved,
     )
 
 
-def _checked_priors(priors: Mapping[str, Any], model: Any, bounds: MemoryBounds) -> dict[str, Any]:
-    """The priors with the memory's, once it is known that they are the model's own."""
-    memory, needed = memory_priors(bounds), variable_names(model)
-    for names, problem in (
-        (needed - {*priors, *model.parameters}, "There is no prior for {}. Add it to priors."),
-        (set(priors) - {*needed, *memory}, "No model takes {}. Remove it from priors."),
-        (
-            {name for name in memory if priors.get(name, memory[name]) != memory[name]},
-            "The prior of {} is set by bounds, or by fixed. Remove it from priors.",
-        ),
-    ):
-        if names:
-            raise InputError(problem.format(", ".join(sorted(names))))
-    return {**priors, **memory}
+def _rows(draws: pd.DataFrame) -> list[dict[str, float]]:
+    return draws.to_dict("records")
 
 
-def _memory_scale(
-    posteriors: Sequence[pd.DataFrame], template: Any, inside: list[np.ndarray]
-) -> float:
-    """Twice the least error that the catalog could have on ``mu_memory``, and at least 1.
-
-    The memory's bounds can be 1e15 times wider than its posterior. But a scale far below the
-    posterior's width would split it into two peaks, one of each sign.
-    """
-    events = zip(catalog_terms(posteriors, template), inside, strict=True)
-    precision = sum(event.precision[mask].mean() for event, mask in events)
-    return max(1.0, 2 / math.sqrt(precision + 1e-40))
+def _thinned(samples: pd.DataFrame, most: int) -> pd.DataFrame:
+    return samples.iloc[np.linspace(0, len(samples) - 1, min(most, len(samples))).astype(int)]
 
 
-@contextlib.contextmanager
-def _gwpopulation_backend(settings: JointSettings) -> Iterator[None]:
-    """gwpopulation's models run on one array library for the whole process, and NUTS needs JAX."""
-    before = gwpopulation.backend.__backend__ or "numpy"
-    backend = "jax" if settings.sampler == "numpyro" else settings.backend.removesuffix("-gpu")
-    gwpopulation.set_backend(backend)
-    try:
-        yield
-    finally:
-        gwpopulation.set_backend(before)
-
-
-def _thinned(samples: pd.DataFrame, most: int) -> list[dict[str, float]]:
-    rows = np.linspace(0, len(samples) - 1, min(most, len(samples))).astype(int)
-    return samples.iloc[rows].to_dict("records")
-
-
-def _parts(likelihood: MemoryLikelihood, draws: list[dict[str, float]]) -> dict[str, np.ndarray]:
-    rows = list(map(likelihood.diagnostics, draws))
-    return {name: np.array([to_host(row[name]) for row in rows]) for name in rows[0]}
+def _parts(likelihood: Likelihood, draws: list[dict[str, float]]) -> dict[str, np.ndarray]:
+    rows = []
+    for draw in draws:
+        parts = Estimate._make(map(on_host, likelihood.estimate(draw)))
+        rows.append(equations.diagnostics(np, parts, likelihood.problem.thresholds))
+    return {name: np.array([row[name] for row in rows]) for name in rows[0]}

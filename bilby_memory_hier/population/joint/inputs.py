@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ...core import amplitude
+from ...core.arrays import on_host
 from ...core.columns import COMPLETED, SOURCE_COLUMNS
 from ...core.errors import InputError
-from ...core.joint.backends import to_host
 from ...core.joint.estimate import Thresholds
 from ...core.joint.features import SUPPORT, in_support, paper_features
 from ...core.joint.problem import MEMORY_ROWS, Columns, Prepared, Problem, prepare
@@ -31,7 +30,7 @@ def read_columns(table: Table, names: Sequence[str], where: str) -> dict[str, np
         if unknown_prior := event_metadata(table).get("prior_problem"):
             raise InputError(unknown_prior)
         raise InputError(f"{where} has no column {', '.join(missing)}.")
-    columns = {name: np.asarray(to_host(table[name]), dtype=float) for name in names}
+    columns = {name: np.asarray(on_host(table[name]), dtype=float) for name in names}
     shapes = {column.shape for column in columns.values()}
     if len(shapes) > 1 or len(shape := shapes.pop()) != 1:
         raise InputError(f"{where}: {', '.join(names)} must be flat arrays of one length.")
@@ -54,27 +53,6 @@ def log_prior(table: Table, where: str, needed: np.ndarray | bool = True) -> np.
         logs = values if name == "ln_prior" else np.log(values)
     _refuse(~np.isfinite(logs) & needed, values, name, where, "a finite, positive density")
     return logs
-
-
-def shared_columns(posteriors: Sequence[Table]) -> Iterator[tuple[str, np.ndarray]]:
-    """The real columns that every event has, but for the prior and the memory, end to end."""
-    real = [{name for name in frame if frame[name].dtype.kind in "fiu"} for frame in posteriors]
-    for name in sorted(set.intersection(*real) - {"prior", "ln_prior", *amplitude.COLUMNS}):
-        yield name, np.concatenate([np.asarray(frame[name], dtype=float) for frame in posteriors])
-
-
-def flat_log_prior(posteriors: Sequence[Table]) -> np.ndarray:
-    """As in gwpopulation, the prior is flat if no event has one."""
-    if not any("prior" in frame or "ln_prior" in frame for frame in posteriors):
-        return np.zeros(sum(map(len, posteriors)))
-    return np.concatenate(list(map(log_prior, posteriors, event_names(posteriors))))
-
-
-def check_weights(posteriors: Sequence[Table], injections: Mapping[str, Any]) -> None:
-    """gwpopulation would take a missing prior as flat, and every injection as found."""
-    for posterior, name in zip(posteriors, event_names(posteriors), strict=True):
-        log_prior(posterior, name)
-    _generated(injections, len(log_prior(injections, "The injections")))
 
 
 def thresholds(n_events: int, event: float | None, selection: float | None) -> Thresholds:
@@ -116,6 +94,11 @@ def _samples(
     columns = read_columns(table, [*(variables or SOURCE_COLUMNS), prior], where)
     del columns[prior]
     return columns | {"log_fixed": -log_prior(table, where, inside)}
+
+
+def mass_first(variables: Sequence[str]) -> list[str]:
+    """Thinning is stratified along the first variable, and populations are sharpest in mass."""
+    return sorted(variables, key=lambda name: name != "mass_1")
 
 
 def _features_of(variables: Sequence[str] | None) -> Callable[[Columns], Sequence[np.ndarray]]:

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gwpopulation
-import numpy as np
 import pandas as pd
 from gwpopulation.vt import ResamplingVT
 
@@ -15,7 +14,6 @@ from ...core.errors import InputError
 from ...core.joint import estimate as equations
 from ...core.joint.backends import array_library, jax_has_gpu, use_double_precision
 from ...core.joint.estimate import Estimate
-from ...core.joint.features import SUPPORT
 from ...core.joint.model import JointModel
 from ...core.joint.normalisation import Parameters
 from ..injections.coverage import check_coverage
@@ -28,7 +26,6 @@ from .inputs import joint_problem
 class JointLikelihood(MemoryLikelihood):
     """The same for the paper's population, through its own kernels."""
 
-    support = SUPPORT
     # Each look at the penalty costs a call of the kernel.
     _watch_stride = 10
 
@@ -81,16 +78,6 @@ class JointLikelihood(MemoryLikelihood):
         value = self.model.log_likelihood(parameters)
         self._show_watch(value, parameters)
         return value
-
-    def population_weights(self, draws: Sequence[Parameters]) -> list[np.ndarray]:
-        events = self.model.problem.events
-        total = np.zeros(events.features.shape[1])
-        for draw in draws:
-            total += events.shares(self.model.log_weights(self._converted(draw), "events"))[0]
-        return events.by_group(total / len(draws), 0.0)
-
-    def in_support(self, draws: Sequence[Parameters]) -> list[np.ndarray]:
-        return list(self.model.problem.events.inside)
 
 
 def joint_likelihood(

@@ -1,11 +1,10 @@
 """Any population model's distribution of one source parameter at a time, for figures.
 
-The factors that share a column with the parameter are summed over their other columns, at the
-same quasi-random points for each value of the parameter, and the curve is scaled to unit area.
+The factors that share a variable with the parameter are summed over their other variables, at the
+same points for each value of the parameter, and the curve is scaled to unit area.
 """
 
 import copy
-from collections import UserDict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,55 +12,124 @@ import gwpopulation
 import numpy as np
 from scipy.stats import qmc
 
-from ...core.arrays import Array, namespace
-from ...core.joint.backends import to_host
-from ..likelihood import Parameters, astrophysical_model, log_density
+from ...core.arrays import namespace, on_host
+from ...core.joint.normalisation import Parameters
+from ..likelihood import astrophysical_model, log_density
+from ..model_inputs import model_variables
+from ..sampling_priors.conversion import MASS_FACTORS, VARIABLES, Measure
+
+Curves = dict[str, tuple[np.ndarray, np.ndarray]]
 
 _RANGES = {"mass_ratio": (0, 1), "a_1": (0, 1), "a_2": (0, 1), "chi_p": (0, 1)}
-_RANGES |= {"cos_tilt_1": (-1, 1), "cos_tilt_2": (-1, 1), "chi_eff": (-1, 1)}
+_RANGES |= dict.fromkeys(("cos_tilt_1", "cos_tilt_2", "chi_eff", "chi_1", "chi_2"), (-1, 1))
 # The primary's spin stands for both.
 _CURVE_NAMES = {"a_1": "a", "cos_tilt_1": "cos_tilt", "a_2": None, "cos_tilt_2": None}
-# Cells along a curve, and points for each other column. Mass models have narrow peaks.
-_CELLS, _POINTS, _FOR_MASSES, _MOST_POINTS = 100, 64, 512, 1024
+# Cells along a variable. Mass models have narrow peaks.
+_CELLS, _FOR_MASSES = 72, 512
+# With three variables or more, the others are summed at this many quasi-random points.
+_POINTS = 1024
 
 
-class _ColumnsRead(UserDict[str, Array]):
-    """A dataset that notes which of its columns a model reads."""
+class Marginals:
+    """The curves of a model, given one draw of its hyperparameters as an ``example``.
 
-    read: set[str]
+    ``table`` gives the range of a variable that has none of its own: usually the injections.
+    ``warnings`` names the variables that get no curve.
+    """
 
-    def __getitem__(self, name: str) -> Array:
-        self.read.add(name)
-        return super().__getitem__(name)
+    def __init__(self, model: Any, table: Mapping[str, Any], example: Parameters) -> None:
+        reads = [model_variables(_only(model, [each]), example) for each in model.models]
+        self._model, self._derived = model, _derived({name for each in reads for name in each})
+        self._parts: list[tuple[list[Any], set[str], set[str]]] = []
+        for factor, columns in zip(model.models, map(set, reads), strict=True):
+            factors = [factor]
+            variables = {name for each in columns for name in self._derived.get(each, [each])}
+            for linked in [part for part in self._parts if variables & part[2]]:
+                self._parts.remove(linked)
+                factors, columns = factors + linked[0], columns | linked[1]
+                variables |= linked[2]
+            self._parts.append((factors, columns, variables))
+        self.warnings = []
+        for part in list(self._parts):
+            if unknown := [name for name in part[1] - part[2] if not self._is_mass(name)]:
+                self._parts.remove(part)
+                self.warnings.append(
+                    f"The population has no curve for {', '.join(sorted(part[2]))}: its models "
+                    f"also read {', '.join(sorted(unknown))}, which follows from those."
+                )
+        self._ranges = {
+            name: _range(name, model, table) for part in self._parts for name in part[2]
+        }
 
+    def _is_mass(self, name: str) -> bool:
+        """Whether a derived column is a source-frame mass that follows from two of its kind."""
+        return {name, *self._derived[name]} <= {*MASS_FACTORS, "mass_ratio"}
 
-def marginal_densities(
-    model: Any, injections: Mapping[str, Any], draws: Sequence[Parameters]
-) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """For each column that the model reads, a grid and the densities on it, (draws, grid)."""
-    xp, curves = gwpopulation.hyperpe.xp, {}
-    for factors, columns in _independent_parts(model, injections, draws[0]):
-        for name in columns:
-            if not (curve_name := _CURVE_NAMES.get(name, name)):
-                continue
-            others = [other for other in columns if other != name]
-            cells = _FOR_MASSES if name == "mass_1" else _CELLS
-            count = _FOR_MASSES if "mass_1" in others else 1
-            count = min(count * _POINTS ** len(set(others) - {"mass_1"}), _MOST_POINTS)
-            points = qmc.Sobol(len(others), scramble=False).random(count)
-            edges = _values(name, np.linspace(0, 1, cells + 1), model, injections)
-            grid = (edges[1:] + edges[:-1]) / 2
-            data, volume = {name: xp.asarray(np.repeat(grid, count))}, np.ones(count)
-            for other, unit in zip(others, points.T, strict=True):
-                low, high = (_values(other, x, model, injections) for x in (unit, unit + 1 / count))
-                data[other] = xp.asarray(np.tile((low + high) / 2, cells))
-                volume *= high - low
-            part = _only(model, factors)
+    def densities(self, draws: Sequence[Parameters]) -> Curves:
+        """For each variable, a grid and the densities on it, (draws, grid)."""
+        curves: Curves = {}
+        for factors, columns, variables in self._parts:
+            names = sorted(variables)
+            # One grid gives both curves of a pair.
+            drawn = [[name] for name in names if _CURVE_NAMES.get(name, name)]
+            for gridded in [names] if 0 < len(names) <= 2 else drawn:
+                others = [name for name in names if name not in gridded]
+                curves |= self._curves(_only(self._model, factors), columns, gridded, others, draws)
+        return curves
+
+    def _curves(
+        self,
+        part: Any,
+        columns: set[str],
+        gridded: list[str],
+        others: list[str],
+        draws: Sequence[Parameters],
+    ) -> Curves:
+        """Each of ``gridded`` has an axis of cells, and all the ``others`` share the last axis."""
+        lows, highs = {}, {}
+        for axis, name in enumerate(gridded):
+            edges = np.linspace(0, 1, 1 + (_FOR_MASSES if name in MASS_FACTORS else _CELLS))
+            edges = edges.reshape(-1, *[1] * (len(gridded) - axis))
+            lows[name], highs[name] = self._values(name, edges[:-1]), self._values(name, edges[1:])
+        points = (
+            qmc.Sobol(len(others), scramble=False).random(_POINTS) if others else np.empty((1, 0))
+        )
+        for name, unit in zip(others, points.T, strict=True):
+            lows[name], highs[name] = (
+                self._values(name, unit),
+                self._values(name, unit + 1 / _POINTS),
+            )
+        values = {name: (lows[name] + highs[name]) / 2 for name in lows}
+        volumes = np.prod(np.broadcast_arrays(*(highs[name] - lows[name] for name in lows)), axis=0)
+        for name in columns - set(values):
+            mass, second = self._derived[name]
+            ratio = values[second] if second == "mass_ratio" else values[second] / values[mass]
+            values[name] = values[mass] * MASS_FACTORS[name](ratio) / MASS_FACTORS[mass](ratio)
+        xp = gwpopulation.hyperpe.xp
+        data = {
+            k: xp.asarray(np.broadcast_to(x, volumes.shape).flatten()) for k, x in values.items()
+        }
+        sums: dict[str, list[np.ndarray]] = {name: [] for name in gridded}
+        for draw in draws:
             with np.errstate(all="ignore"):
-                logs = (log_density(namespace(data[name]), part, data, draw) for draw in draws)
-                rows = [np.exp(to_host(row)).reshape(cells, count) @ volume for row in logs]
-            curves[curve_name] = grid, np.array([row / (row @ np.diff(edges)) for row in rows])
-    return curves
+                logs = on_host(log_density(namespace(*data.values()), part, data, draw))
+            masses = np.exp(logs).reshape(volumes.shape) * volumes
+            for axis, name in enumerate(gridded):
+                sums[name].append(
+                    masses.sum(tuple(set(range(masses.ndim)) - {axis})) / masses.sum()
+                )
+        return {
+            curve: (values[name].ravel(), np.array(sums[name]) / (highs[name] - lows[name]).ravel())
+            for name in gridded
+            if (curve := _CURVE_NAMES.get(name, name))
+        }
+
+    def _values(self, name: str, unit: np.ndarray) -> np.ndarray:
+        low, high = self._ranges[name]
+        if name == "mass_ratio":
+            # The lightest binaries can only have ratios near 1.
+            return 1 - (1 - unit) ** 2
+        return low * (high / low) ** unit if name in MASS_FACTORS else low + (high - low) * unit
 
 
 def _only(model: Any, factors: list[Any]) -> Any:
@@ -71,33 +139,25 @@ def _only(model: Any, factors: list[Any]) -> Any:
     return part
 
 
-def _independent_parts(
-    model: Any, injections: Mapping[str, Any], draw: Parameters
-) -> list[tuple[list[Any], list[str]]]:
-    """The model's factors in groups that share no column, each with the columns that it reads."""
-    xp = gwpopulation.hyperpe.xp
-    dataset = _ColumnsRead({k: xp.asarray(v)[:8] for k, v in injections.items() if np.ndim(v)})
-    parts: list[tuple[list[Any], list[str]]] = []
-    for factor in model.models:
-        factors, dataset.read = [factor], set()
-        log_density(xp, _only(model, factors), dataset, draw)
-        for linked in [part for part in parts if dataset.read & set(part[1])]:
-            parts.remove(linked)
-            factors += linked[0]
-            dataset.read.update(linked[1])
-        parts.append((factors, sorted(dataset.read)))
-    return parts
+def _derived(columns: set[str]) -> dict[str, list[str]]:
+    """The columns that follow from others, each with the variables that it may depend on."""
+    known = [name for name in VARIABLES if name in columns]
+    has_mass = any("mass" in name and name != "mass_ratio" for name in known)
+    measure = Measure.of(known if has_mass else [*known, "mass_1"])
+    masses = [name for name in (measure.mass, measure.second_mass) if name]
+    independent = [name for name in (*masses, measure.distance, *measure.spins) if name in columns]
+    return {
+        name: masses if name in MASS_FACTORS else independent
+        for name in known
+        if name not in independent
+    }
 
 
-def _values(name: str, unit: np.ndarray, model: Any, injections: Mapping[str, Any]) -> np.ndarray:
-    """Points across a column's range: its physical one, the model's own, or the injections'."""
-    low, high = _RANGES.get(name) or (float(injections[name].min()), float(injections[name].max()))
+def _range(name: str, model: Any, table: Mapping[str, Any]) -> tuple[float, float]:
+    """A variable's physical range, or the model's own, or that of the table."""
     for factor in model.models:
-        if name == "mass_1" and hasattr(factor, "mmin") and hasattr(factor, "mmax"):
-            low, high = factor.mmin, factor.mmax
+        if name in ("mass_1", "mass_2") and hasattr(factor, "mmin") and hasattr(factor, "mmax"):
+            return factor.mmin, factor.mmax
         if name == "redshift" and hasattr(factor, "z_max"):
-            low, high = 0, factor.z_max
-    if name == "mass_ratio":
-        # The lightest binaries can only have ratios near 1.
-        return 1 - (1 - unit) ** 2
-    return low * (high / low) ** unit if name == "mass_1" else low + (high - low) * unit
+            return 0, factor.z_max
+    return _RANGES.get(name) or (float(table[name].min()), float(table[name].max()))

@@ -1,60 +1,115 @@
-"""dynesty through bilby, for the evidence."""
+"""dynesty with bilby's walker, for the evidence."""
 
 import contextlib
-import logging
-import sys
-import tempfile
-from collections.abc import Callable
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import bilby
+import dynesty
 import numpy as np
+from bilby.core.sampler.dynesty3_utils import EnsembleWalkSampler
+from dynesty.internal_samplers import SamplerReturn
+from tqdm import tqdm
 
-from ...core.logs import quiet_bilby
+from ...core.processes import process_pool
+from .checkpoint import Checkpoint
 from .convergence import Sampled, check_nested
-from .hyperspace import Hyperspace
+from .posterior import Posterior
 from .settings import JointSettings
 
 # The mean number of accepted moves between one live point and the next.
 _ACCEPTED_MOVES = 20
-
-
-class _Likelihood(bilby.Likelihood):
-    def __init__(self, function: Callable[..., float], space: Hyperspace) -> None:
-        super().__init__()
-        self._function, self._space = function, space
-
-    def log_likelihood(self, parameters: Any = None) -> float:
-        unit = np.array([parameters[name] for name in self._space.names])
-        hyperparameters, log_prior = self._space.at(np, unit)
-        return float(self._function(hyperparameters)) + float(log_prior)
+_REMAINING_LOG_EVIDENCE = 0.1
+# New points are sought in batches, of a size that --npool does not change, so nor do the draws.
+_LIVE_POINTS_PER_WALK = 10
 
 
 def sample(
-    log_likelihood: Callable[..., Any], space: Hyperspace, settings: JointSettings, seed: int
+    posterior: Posterior,
+    starts: np.ndarray,
+    checkpoint: Checkpoint,
+    settings: JointSettings,
+    seed: int,
 ) -> Sampled:
     """Run on the unit cube, and then turn its points into hyperparameters."""
-    bilby.core.utils.random.seed(seed)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        quiet_bilby(logging.WARNING),
-        contextlib.redirect_stdout(sys.stderr),
-    ):
-        result = bilby.run_sampler(
-            _Likelihood(log_likelihood, space),
-            bilby.prior.PriorDict({name: bilby.prior.Uniform(0, 1) for name in space.names}),
-            sampler="dynesty",
-            sample="acceptance-walk",
-            naccept=_ACCEPTED_MOVES,
+    space, rng = posterior.space, np.random.default_rng(seed)
+    axes, batch = len(space.names), settings.live_points // _LIVE_POINTS_PER_WALK
+    with _walker(posterior, min(settings.npool, batch)) as walk:
+        sampler = dynesty.NestedSampler(
+            posterior.log_density,
+            np.array,
+            axes,
             nlive=settings.live_points,
-            rstate=np.random.default_rng(seed),
-            use_ratio=False,
-            outdir=folder,
-            save=False,
-            resume=False,
-            check_point=False,
-            check_point_plot=False,
-            print_progress=settings.progress,
+            bound="none",
+            sample=EnsembleWalkSampler(ndim=axes, naccept=_ACCEPTED_MOVES, walks=100),
+            rstate=rng,
+            pool=_RecordingPool(walk, checkpoint),
+            queue_size=batch,
+            use_pool=dict.fromkeys(("prior_transform", "loglikelihood", "update_bound"), False),
         )
-    samples = space.table(result.posterior[space.names].to_numpy())
-    return samples, *check_nested(result, settings.live_points)
+        with tqdm(desc="Nested sampling", disable=not settings.progress, mininterval=1) as bar:
+
+            def show(point: Any, *_: Any, **__: Any) -> None:
+                left = f"dlogz {min(point.delta_logz, 1e6):.1f} > {_REMAINING_LOG_EVIDENCE}"
+                bar.set_postfix_str(left, refresh=False)
+                bar.update()
+
+            sampler.run_nested(dlogz=_REMAINING_LOG_EVIDENCE, print_func=show, save_bounds=False)
+    run = sampler.results
+    weights = np.exp(run.logwt - run.logwt.max())
+    kept = rng.uniform(size=len(weights)) < weights
+    unit = run.samples_u[kept]
+    found, problems = check_nested(run.logwt, settings.live_points)
+    found |= {
+        "likelihood_calls": int(sampler.ncall),
+        "log_evidence": float(run.logz[-1]) - space.log_allowed_share,
+        "log_evidence_error": float(run.logzerr[-1]),
+    }
+    return Sampled(space.table(unit), run.logl[kept] - space.at(np, unit)[1], found, problems)
+
+
+class _RecordingPool:
+    """dynesty's own checkpoint is a pickle. This keeps the end of each walk instead.
+
+    A seeded run that is given the same ends passes through the same states, in a few seconds.
+    """
+
+    def __init__(self, walk: Callable[..., Iterator[list[float]]], checkpoint: Checkpoint) -> None:
+        self._walk, self._checkpoint, self._batches = walk, checkpoint, itertools.count()
+
+    def map(self, function: Callable[..., Any], arguments: Sequence[Any]) -> list[SamplerReturn]:
+        # The posterior is in each process already, and too large to send with every walk.
+        tasks = [(function, each._replace(loglikelihood=None)) for each in arguments]
+        name = f"batch{next(self._batches)}"
+        return [
+            SamplerReturn(
+                u=np.array(point),
+                v=np.array(point),
+                logl=float(log_density),
+                ncalls=int(calls),
+                tuning_info=None if math.isnan(accepted) else {"accept": accepted},
+                proposal_stats=None,
+                evaluation_history=[],
+            )
+            for log_density, calls, accepted, *point in self._checkpoint.step(
+                name, lambda: np.array(list(self._walk(tasks)))
+            )
+        ]
+
+
+@contextlib.contextmanager
+def _walker(posterior: Posterior, processes: int) -> Iterator[Callable[..., Iterator[list[float]]]]:
+    walk = functools.partial(_walk, posterior)
+    if processes == 1:
+        yield functools.partial(map, walk)
+    else:
+        with process_pool(walk, processes) as in_processes:
+            yield in_processes
+
+
+def _walk(posterior: Posterior, task: tuple[Callable[..., SamplerReturn], Any]) -> list[float]:
+    function, arguments = task
+    end = function(arguments._replace(loglikelihood=posterior.log_density))
+    return [end.logl, end.ncalls, (end.tuning_info or {}).get("accept", math.nan), *end.u]

@@ -8,7 +8,11 @@ from ...core.joint.backends import array_library, require
 SAMPLERS = ("numpyro", "dynesty")
 
 # Split R-hat needs two chains of four draws, and dynesty twice as many points as dimensions.
-_LEAST = {"chains": 2, "warmup": 12, "draws": 4, "live_points": 40}
+_LEAST = {"chains": 2, "warmup": 12, "draws": 4, "live_points": 40, "npool": 1}
+_OWN_OPTIONS = {
+    "numpyro": ("chains", "warmup", "draws", "target_acceptance"),
+    "dynesty": ("live_points",),
+}
 
 
 @dataclass(frozen=True)
@@ -22,9 +26,11 @@ class JointSettings:
     draws: int | None = None
     target_acceptance: float = 0.7
     live_points: int = 500
+    npool: int = 1
     event_threshold: float | None = None
     selection_threshold: float | None = None
     max_variance: float = 1.0
+    memory: bool = True
     progress: bool = True
 
     def __post_init__(self) -> None:
@@ -44,6 +50,19 @@ class JointSettings:
             )
         if not self.max_variance > 0:
             raise InputError(f"--max-variance must be positive, not {self.max_variance}.")
+        for sampler, names in _OWN_OPTIONS.items():
+            for name in names:
+                if sampler != self.sampler and getattr(self, name) != getattr(JointSettings, name):
+                    raise InputError(f"--{name.replace('_', '-')} is for --sampler {sampler}.")
+        if self.npool > 1 and (self.sampler, self.backend) != ("dynesty", "numpy"):
+            raise InputError(
+                "--npool is for --sampler dynesty on the numpy backend. NUTS runs its chains side "
+                "by side on the cores at hand."
+            )
+
+    @property
+    def thresholds(self) -> tuple[float | None, float | None]:
+        return self.event_threshold, self.selection_threshold
 
     def check_installed(self) -> None:
         """An error if the fit cannot run on this machine."""

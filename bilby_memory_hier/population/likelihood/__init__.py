@@ -80,7 +80,6 @@ class MemoryLikelihood(HyperparameterLikelihood):
         The memory's template: by default that of the model's `GaussianMemory`, or ``completed``.
     """
 
-    support = "at every draw from the priors that was tried"
     # Every this many points near the peak, the penalty is looked at.
     _watch_stride = 1
 
@@ -305,22 +304,11 @@ class MemoryLikelihood(HyperparameterLikelihood):
         parts = self._estimate(self._converted(parameters))
         return equations.diagnostics(namespace(*parts), parts, self.thresholds)
 
-    def population_weights(self, draws: Sequence[Parameters]) -> list[np.ndarray]:
-        """Each event's sample weights w, without F: normalised, and then averaged over draws."""
-        return self._samples.by_row(self._mean_weights(draws, with_memory=False))
-
-    def in_support(self, draws: Sequence[Parameters]) -> list[np.ndarray]:
-        """Which of each event's samples have a weight above zero at any of the draws."""
-        inside = (self._host_log_weights(draw, with_memory=False) > LOG_ZERO / 2 for draw in draws)
-        return self._samples.by_row(functools.reduce(np.logical_or, inside))
-
-    def _host_log_weights(self, draw: Parameters, with_memory: bool) -> np.ndarray:
-        return on_host(self._log_weights(self._converted(draw))[with_memory])
-
-    def _mean_weights(self, draws: Sequence[Parameters], with_memory: bool) -> np.ndarray:
+    def _mean_weights(self, draws: Sequence[Parameters]) -> np.ndarray:
+        """Each sample's w F, normalised within its event, and then averaged over draws."""
         total = np.zeros(self.samples_per_posterior.sum())
         for draw in draws:
-            events = self._samples.by_event(self._host_log_weights(draw, with_memory))
+            events = self._samples.by_event(on_host(self._log_weights(self._converted(draw))[1]))
             total += np.concatenate(list(map(softmax, events)))
         return total / len(draws)
 
@@ -348,7 +336,7 @@ class MemoryLikelihood(HyperparameterLikelihood):
         if isinstance(samples, pd.DataFrame):
             samples = samples.to_dict("records")
         draws = [samples] if isinstance(samples, Mapping) else samples
-        events = self._samples.by_event(self._mean_weights(draws, with_memory=True))
+        events = self._samples.by_event(self._mean_weights(draws))
         starts = np.cumsum(self.samples_per_posterior) - self.samples_per_posterior
         rows = np.concatenate([np.random.choice(len(w), len(w), p=w) for w in events])
         rows += np.repeat(starts, self.samples_per_posterior)

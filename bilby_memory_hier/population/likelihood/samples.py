@@ -76,13 +76,6 @@ class SampleArrays:
     def by_event(self, values: np.ndarray) -> list[np.ndarray]:
         return np.split(values, np.cumsum(self.counts)[:-1])
 
-    def by_row(self, values: np.ndarray) -> list[np.ndarray]:
-        """One value for each row of each posterior, with zero for a row without weight."""
-        full = [np.zeros(len(used), dtype=values.dtype) for used in self._used]
-        for rows, used, own in zip(full, self._used, self.by_event(values), strict=True):
-            rows[used] = own
-        return full
-
     @functools.cached_property
     def memory(self) -> dict[str, Array]:
         """The memory columns, for a model that reads them itself."""

@@ -65,14 +65,14 @@ def test_the_kernels_need_no_gravitational_wave_package():
 
 def test_the_jax_backend_fits_on_a_cpu_without_numba():
     code = """
-import sys
+import sys, pandas
 sys.modules["numba"] = sys.modules["llvmlite"] = None
 from bilby_memory_hier import fit_joint
 from bilby_memory_hier.population.simulate import TRUTH, simulate_catalog, simulate_injections
 fixed = {name: TRUTH[name] for name in TRUTH if name not in ("lam_0", "lam_1", "mu_memory")}
 inputs = simulate_catalog(3, 40), simulate_injections(100)
 fit = fit_joint(*inputs, backend="jax", fixed=fixed, chains=2, warmup=12, draws=6, progress=False)
-print(fit.samples["mu_memory"].nunique(), fit.likelihood.log_likelihood_ratio(TRUTH))
+print(fit.samples["mu_memory"].nunique(), *fit.log_likelihoods(pandas.DataFrame([TRUTH])))
 """
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr

@@ -26,6 +26,20 @@ def test_more_than_one_divergence_in_a_hundred():
     assert "21 of 2000" in convergence.check_divergences(order < 21)[0]
 
 
+def test_a_penalty_shapes_the_answer_only_if_lifting_it_moves_a_mean():
+    x = np.random.default_rng(0).normal(size=4000)
+
+    def check(penalty):
+        parts = {"event_penalty": 0 * x, "selection_penalty": penalty}
+        return convergence.check_penalties(parts, ["A"], pd.DataFrame({"x": x}))
+
+    found, (warning,) = check(-10 - 0.5 * x)
+    assert found["penalty_shifts"]["x"] == pytest.approx(0.5, abs=0.05)
+    assert found["penalty_shapes_answer"] and "Use more injections" in warning
+    for mild in (0 * x - 20, np.minimum(0, 2.5 - x)):
+        assert not check(mild)[0]["penalty_shapes_answer"] and check(mild)[1] == []
+
+
 def test_penalised_share_and_variance():
     parts = {
         "event_penalty": np.array([-1.0, -2, 0, 0]),

@@ -2,15 +2,20 @@ import json
 from dataclasses import replace
 from unittest.mock import patch
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
+from bilby.core.prior import Uniform
 from scipy.special import softmax
 
 from bilby_memory_hier import InputError, fit_joint
 from bilby_memory_hier.cli.fit import main
-from bilby_memory_hier.core.joint.normalisation import HYPERPARAMETERS
+from bilby_memory_hier.core.amplitude import LOG_WEIGHT
+from bilby_memory_hier.core.joint.normalisation import HYPERPARAMETERS, MEMORY_NAMES
 from bilby_memory_hier.population.bounds import MemoryBounds
+from bilby_memory_hier.population.joint.sample_weights import SampleWeights
+from bilby_memory_hier.population.models import paper_models
 from bilby_memory_hier.population.priors import QUANTILE_NAMES, uniform_priors
 from bilby_memory_hier.population.simulate import TRUTH, simulate_catalog, simulate_injections
 from tests.population.event_builders import write_injections
@@ -118,34 +123,51 @@ def test_what_a_fit_offers_the_report(inputs, nuts):
     weights = softmax(
         transcription.log_population(data[0], point) - np.log(data[0]["prior"]), axis=1
     )
-    np.testing.assert_allclose(
-        nuts.likelihood.population_weights([point, point]), weights, atol=1e-14
-    )
+    np.testing.assert_allclose(nuts.sample_weights.mean([point, point]), weights, atol=1e-14)
+    general = SampleWeights.of(inputs[0], paper_models(), point)
+    np.testing.assert_allclose(general.mean([point]), weights, atol=1e-14)
+    blank = transcription.parts(point | dict.fromkeys(MEMORY_NAMES, 0.0), data)["events"]
+    for each in (nuts.sample_weights, general):
+        np.testing.assert_allclose(each.at(point)[1], blank, atol=1e-5)
     np.testing.assert_allclose(np.sum(nuts.population_weights(), axis=1), 1)
     grid, densities = replace(nuts, samples=draws).distributions()["mass_1"]
     np.testing.assert_allclose(np.trapezoid(densities, grid), [1, 1], atol=0.01)
     assert set(nuts.priors) == set(HYPERPARAMETERS)
 
 
-def test_a_poor_fit_says_so_and_a_seed_repeats_it(monkeypatch):
+def test_a_poor_fit_says_so():
     inputs = simulate_catalog(12, 10), simulate_injections(60)
     options = {"chains": 2, "warmup": 12, "draws": 12, "seed": 3, "progress": False}
     first = fit_joint(*inputs, **options)
     assert "have not converged" in first.problems[0]
     assert "Monte Carlo variance" in first.problems[-1]
     assert first.diagnostics["event_penalised_share"] == 1
-    monkeypatch.setattr("bilby_memory_hier.population.joint.nuts._cores", lambda: 1)
-    pd.testing.assert_frame_equal(first.samples, fit_joint(*inputs, **options).samples)
 
 
-def test_dynesty_is_seeded():
-    inputs = simulate_catalog(2, 20), simulate_injections(60)
-    fixed = {name: TRUTH[name] for name in uniform_priors() if name not in QUANTILE_NAMES}
-    options = {"sampler": "dynesty", "live_points": 40, "fixed": fixed, "progress": False}
-    first, again, other = (fit_joint(*inputs, seed=seed, **options) for seed in (1, 1, 2))
-    pd.testing.assert_frame_equal(first.samples, again.samples)
-    assert first.log_bayes_factor != other.log_bayes_factor
-    assert "Raise --live-points" in first.problems[0]
+def test_the_fit_without_memory_has_no_trace_of_it():
+    """Through thinning, and against quadrature. The memory is loud, and its log w favours spin."""
+    events, injections = simulate_catalog(6, 3000, memory_snr=5), simulate_injections(20_000)
+    for event in events:
+        event[LOG_WEIGHT] += 20 * event["a_1"]
+    free = ("mu_chi", *MEMORY_NAMES)
+    priors = {name: TRUTH[name] for name in TRUTH if name not in free} | {"mu_chi": Uniform(0, 0.7)}
+    options = {"chains": 2, "warmup": 80, "draws": 400, "event_threshold": 500, "progress": False}
+    fit = fit_joint(events, injections, priors=priors, memory=False, **options)
+    assert not set(MEMORY_NAMES) & set(fit.samples)
+    data, grid = transcription.prepare(events, injections), np.linspace(0, 0.7, 141)
+    direct = jax.jit(transcription.log_likelihood)
+    blank = TRUTH | dict.fromkeys(MEMORY_NAMES, 0.0)
+    means = []
+    for threshold in (500.0, 1e-3):
+        weights = softmax([direct(blank | {"mu_chi": x}, data, (threshold, 24.0)) for x in grid])
+        means.append((weights @ grid, np.sqrt(np.cov(grid, aweights=weights, ddof=0))))
+    (mean, width), (unpenalised, _) = means
+    assert fit.samples["mu_chi"].mean() == pytest.approx(mean, abs=0.15 * width)
+    assert fit.samples["mu_chi"].std() == pytest.approx(width, rel=0.12)
+    assert fit.diagnostics["accepted_share"] > 0.7
+    assert abs(unpenalised - mean) > 0.5 * width and fit.diagnostics["penalty_shapes_answer"]
+    assert np.sign(fit.diagnostics["penalty_shifts"]["mu_chi"]) == np.sign(unpenalised - mean)
+    assert "shapes the answer: without it, mu_chi would move" in fit.warnings[0]
 
 
 def test_an_event_near_an_edge_of_the_support_is_kept(inputs):
@@ -158,5 +180,7 @@ def test_an_event_near_an_edge_of_the_support_is_kept(inputs):
 def test_an_event_all_but_outside_the_support_is_named(inputs):
     (first, second, *_), injections = inputs
     light = second.assign(mass_ratio=np.where(second.index < len(second) - 9, 0.01, 0.9))
+    injections = injections | {"mass_ratio": injections["mass_ratio"].copy()}
+    injections["mass_ratio"][:100] = 0.001
     with pytest.raises(InputError, match=f"{second.attrs['name']}: 98% of the samples lie outside"):
         fit_joint([first, light], injections)

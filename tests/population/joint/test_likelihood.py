@@ -124,9 +124,6 @@ def test_it_equals_the_general_likelihood_for_unequal_events(inputs):
     assert fast.log_likelihood_ratio(POINT) == pytest.approx(
         general.log_likelihood_ratio(POINT), 1e-10
     )
-    for method in ("population_weights", "in_support"):
-        ours, theirs = (np.concatenate(getattr(x, method)([POINT])) for x in (fast, general))
-        np.testing.assert_allclose(ours, theirs, atol=1e-12)
     rates = []
     for likelihood in (fast, general):
         np.random.seed(0)

@@ -4,7 +4,7 @@ from gwpopulation.models.mass import SinglePeakSmoothedMassDistribution
 from scipy import stats
 
 from bilby_memory_hier.population import simulate
-from bilby_memory_hier.population.joint.marginals import marginal_densities
+from bilby_memory_hier.population.joint.marginals import Marginals
 from bilby_memory_hier.population.likelihood import astrophysical_model
 from bilby_memory_hier.population.models import paper_models
 from tests.population.joint.builders import POINT
@@ -15,7 +15,7 @@ INJECTIONS = simulate.simulate_injections(50)
 
 
 def marginals(models, point, injections=INJECTIONS):
-    curves = marginal_densities(astrophysical_model(models), injections, [point])
+    curves = Marginals(astrophysical_model(models), injections, point).densities([point])
     return {name: (grid, density) for name, (grid, (density,)) in curves.items()}
 
 
@@ -55,3 +55,21 @@ def test_a_model_that_remembers_its_data():
     grid, density = marginals(model, point | {"beta": 1.0})["mass_1"]
     exact = model.p_m1({"mass_1": grid}, **point, **model.kwargs)
     np.testing.assert_allclose(density[grid > 6], exact[grid > 6], rtol=0.01)
+
+
+def test_a_column_that_follows_from_others_is_not_a_variable():
+    def masses(dataset):
+        """Flat in mass_1 and in mass_ratio, and then weighted by mass_2."""
+        return dataset["mass_2"] + 0 * dataset["mass_1"] * dataset["mass_ratio"]
+
+    def spins(dataset):
+        names = ("a_1", "a_2", "cos_tilt_1", "cos_tilt_2")
+        return np.exp(dataset["chi_eff"]) + 0 * sum(dataset[name] for name in names)
+
+    curves = marginals([masses], {})
+    assert set(curves) == {"mass_1", "mass_ratio"}
+    grid, density = curves["mass_ratio"]
+    np.testing.assert_allclose(density, 2 * grid, rtol=1e-6)
+    unknown = Marginals(astrophysical_model([spins]), INJECTIONS, {})
+    assert unknown.densities([{}]) == {}
+    assert "also read chi_eff, which follows from those" in unknown.warnings[0]

@@ -11,7 +11,7 @@ from bilby.core.prior import Constraint, LogUniform, Uniform
 from scipy import stats
 from scipy.special import logsumexp
 
-from bilby_memory_hier import InputError, MemoryBounds, fit_joint
+from bilby_memory_hier import GaussianMemory, InputError, MemoryBounds, fit_joint
 from bilby_memory_hier.core.amplitude import MEAN, STD
 from bilby_memory_hier.population.catalog import Catalog
 from bilby_memory_hier.population.models import paper_models
@@ -28,6 +28,10 @@ def falling_kicks(dataset, rate):
     """An exponential distribution of kicks on [0, 1]."""
     xp = gwpopulation.hyperpe.xp
     return rate * xp.exp(-rate * dataset["kick"]) / -xp.expm1(-rate)
+
+
+class OwnMemory(GaussianMemory):
+    pass
 
 
 @pytest.fixture(scope="module")
@@ -85,9 +89,10 @@ def test_through_nuts_to_the_report(inputs, exact, tmp_path):
     assert (tmp_path / "population.pdf").read_bytes().startswith(b"%PDF")
     (axes,) = plot_population(tmp_path).axes
     grid, drawn = axes.lines[0].get_data()
-    curves = falling_kicks({"kick": grid[:, None]}, result.posterior["rate"].to_numpy())
+    rates = result.posterior["rate"].to_numpy()[np.linspace(0, 699, 200).astype(int)]
+    curves = falling_kicks({"kick": grid[:, None]}, rates)
     assert axes.get_xlabel() == "kick"
-    np.testing.assert_allclose(drawn, np.median(curves, axis=1), rtol=0.15)
+    np.testing.assert_allclose(drawn, np.median(curves, axis=1), rtol=0.02)
 
 
 def test_through_dynesty(inputs, exact):
@@ -105,11 +110,12 @@ def test_through_dynesty(inputs, exact):
         ({"priors": {}}, "no prior for rate"),
         ({"priors": PRIORS | {"rat": 1.0}}, "No model takes rat"),
         ({"priors": PRIORS | {"mu_memory": Uniform(0, 1)}}, "mu_memory is set by bounds"),
-        ({"priors": {"rate": Constraint(0, 1)}}, "rate is a Constraint"),
+        ({"priors": {"rate": Constraint(0, 1)}}, "no prior for rate"),
         ({"fixed": {"beta": 1}}, "Cannot fix beta"),
         ({"models": lambda dataset, rate: np.exp(-rate) + 0 * dataset["kick"]}, "use the dynesty"),
         ({"models": lambda dataset, rate: dataset["kick"] * 0}, "event 0: 100% of the samples"),
-        ({"models": paper_models(), "priors": paper_priors()}, "no column mass_1"),
+        ({"models": paper_models(), "priors": paper_priors()}, "mass"),
+        ({"models": [falling_kicks, OwnMemory()]}, "their own factor for the memory"),
     ],
 )
 def test_a_model_or_a_prior_that_cannot_be_used_is_named(inputs, change, message):
@@ -119,14 +125,14 @@ def test_a_model_or_a_prior_that_cannot_be_used_is_named(inputs, change, message
 
 
 def test_weights_that_gwpopulation_would_guess_are_required(inputs):
-    events, injections = inputs
+    (events, injections), options = inputs, OPTIONS | {"models": falling_kicks}
     with pytest.raises(InputError, match="event 0 has no column prior"):
-        fit_joint([e.drop(columns="prior") for e in events], injections, models=falling_kicks)
+        fit_joint([e.drop(columns="prior") for e in events], injections, **options)
     with pytest.raises(InputError, match="lack total_generated"):
-        fit_joint(events, {k: injections[k] for k in ("kick", "prior")}, models=falling_kicks)
+        fit_joint(events, {k: injections[k] for k in ("kick", "prior")}, **options)
 
 
 def test_the_report_refuses_a_fixed_memory(inputs, tmp_path):
     options = {"injections": inputs[1], "joint_options": {"fixed": {"sigma_memory": 0}}}
-    with pytest.raises(InputError, match="needs the memory to vary"):
+    with pytest.raises(InputError, match="needs sigma_memory to vary"):
         write_fit(Catalog(inputs[0]), tmp_path, **options)

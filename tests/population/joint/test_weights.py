@@ -44,7 +44,9 @@ def test_against_the_transcription(events, backend):
     assert ours.diagnostics(POINT)["event_penalty"] < -1
     logs = transcription.log_population(data[0], POINT) + data[0]["log_own"]
     expected = softmax(logs - np.log(data[0]["prior"]), axis=1)
-    np.testing.assert_allclose(ours.population_weights([POINT]), expected, atol=1e-13)
+    samples = ours.model.problem.events
+    shares, _ = samples.shares(ours.model.log_weights(POINT, "events"))
+    np.testing.assert_allclose(samples.by_group(shares, 0.0), expected, atol=1e-13)
 
 
 def test_weights_count_as_repeated_rows(events):

@@ -85,7 +85,6 @@ def test_weights_count_in_the_penalty_and_a_templates_excess_does_not(memory):
     weights[5] = 0
     sizes = ours.diagnostics(POINT)["event_effective_samples_without_memory"]
     assert sizes == pytest.approx(weights.sum() ** 2 / (weights**2).sum())
-    np.testing.assert_allclose(ours.population_weights([POINT])[0], weights / weights.sum())
 
 
 def test_the_template_is_the_one_that_was_asked_for():
