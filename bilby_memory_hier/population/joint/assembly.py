@@ -82,7 +82,7 @@ def paper_likelihood(
     use_double_precision()
     problem = inputs.joint_problem(posteriors, injections, *settings.thresholds, template=template)
     check_coverage(posteriors, injections)
-    return JointModel(problem if settings.memory else problem.without_memory(), xp)
+    return JointModel(problem, xp)
 
 
 def own_likelihood(
@@ -110,7 +110,6 @@ def own_likelihood(
         posteriors, injections, *settings.thresholds, template=template, variables=variables
     )
     check_coverage(posteriors, injections, variables)
-    problem = problem if settings.memory else problem.without_memory()
     return AnyPopulation(model, variables, problem, on_jax), injections
 
 

@@ -199,6 +199,10 @@ def fit_joint(
     is_loaded = all("templates" in event_metadata(frame) for frame in posteriors)
     if memory and not is_loaded and (note := template_note(posteriors, template)):
         logger.warning(note)
+    # Taken now, so that it has the memory's terms even where the fit does without them.
+    events = likelihood.problem.events
+    if not memory:
+        likelihood = likelihood.on(likelihood.problem.without_memory())
     outside = assembly.shares_outside(likelihood, names, prior_draws)
     marginals = Marginals(model, injections, prior_draws[0])
     space = space_for(assembly.axis_scales(likelihood.problem))
@@ -237,7 +241,7 @@ def fit_joint(
         sampled.problems + problems,
         warnings,
         space.priors,
-        SampleWeights(problem.events, problem.counts, log_weights),
+        SampleWeights(events, problem.counts, log_weights),
         likelihood,
         marginals,
         saved,

@@ -154,6 +154,7 @@ def test_the_fit_without_memory_has_no_trace_of_it():
     options = {"chains": 2, "warmup": 80, "draws": 400, "event_threshold": 500, "progress": False}
     fit = fit_joint(events, injections, priors=priors, memory=False, **options)
     assert not set(MEMORY_NAMES) & set(fit.samples)
+    assert np.ptp(fit.sample_weights.events.memory[2]) > 10
     data, grid = transcription.prepare(events, injections), np.linspace(0, 0.7, 141)
     direct = jax.jit(transcription.log_likelihood)
     blank = TRUTH | dict.fromkeys(MEMORY_NAMES, 0.0)

@@ -7,7 +7,7 @@ import gwpopulation
 import numpy as np
 import pandas as pd
 import pytest
-from bilby.core.prior import Constraint, LogUniform, Uniform
+from bilby.core.prior import Constraint, LogUniform, PriorDict, Uniform
 from scipy import stats
 from scipy.special import logsumexp
 
@@ -101,6 +101,21 @@ def test_through_dynesty(inputs, exact):
     assert_exact(fit.samples, exact)
     error = fit.diagnostics["log_evidence_error"]
     assert fit.log_bayes_factor == pytest.approx(exact[2], abs=3 * error)
+
+
+def test_the_evidence_counts_a_constraint_as_prior_and_a_zero_as_likelihood(inputs):
+    """The likelihood is 1 below cut = 0.3 and zero above. The constraint keeps cut below 0.5."""
+
+    def flat_or_empty(dataset, cut):
+        return (cut < 0.3) * (1 + 1e-6 * cut * dataset["kick"])
+
+    priors = {"cut": Uniform(0, 1), "twice": Constraint(0, 1)}
+    priors = PriorDict(priors, conversion_function=lambda p: p | {"twice": 2 * p["cut"]})
+    options = {"sampler": "dynesty", "live_points": 300, "memory": False, "progress": False}
+    fit = fit_joint(*inputs, models=flat_or_empty, priors=priors, **options)
+    level = fit.sample_log_likelihoods.mean()
+    assert fit.samples["cut"].max() < 0.3 and list(fit.samples) == ["cut"]
+    assert fit.log_bayes_factor - level == pytest.approx(np.log(0.6), abs=0.25)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
