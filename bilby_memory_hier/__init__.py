@@ -25,6 +25,7 @@ _MODULE_OF = {
     "rebuild_likelihood": "event.rebuilt",
     "register_family": "waveform.families",
     "ringdown_polarizations": "waveform.memory",
+    "run_catalog": "report.catalog_run",
 }
 
 __all__ = sorted(_MODULE_OF)

@@ -5,6 +5,7 @@ import functools
 import logging
 import math
 import os
+import re
 import signal
 import sys
 import threading
@@ -90,6 +91,13 @@ def positive_float(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise argparse.ArgumentTypeError(f"must be a positive number, not {text}")
     return float(text)
+
+
+def key_values(values: list[str], option: str) -> dict[str, str]:
+    for value in values:
+        if not re.match(r"\+?[\w.]+\s*=\s*\S", value):
+            raise InputError(f"{option} takes KEY=VALUE, not {value!r}.")
+    return {key.strip(): text.strip() for key, _, text in (v.partition("=") for v in values)}
 
 
 def add_bounds_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:

@@ -12,7 +12,7 @@ from typing import Any
 from ..core.errors import InputError
 from ..event.options import Options
 from ..files.folders import RESULT_SUFFIXES, expand_files
-from .command import command, non_negative_int, positive_int
+from .command import command, key_values, non_negative_int, positive_int
 
 _LIST_OPTIONS = (
     *("label", "template", "strain", "channel", "psd", "calibration"),
@@ -99,7 +99,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             else:
                 outcomes.append(Outcome(str(path), "failed", str(error)))
     if plans:
-        lines = _pairs(args.condor_option, "--condor-option")
+        lines = key_values(args.condor_option, "--condor-option")
         dag, count = write_dag(plans, args.condor, args.samples_per_job or _SAMPLES_PER_JOB, lines)
         print(f"Wrote {count} jobs for {len(plans)} files. Submit them: condor_submit_dag {dag}")
     elif other_files == len(outcomes):
@@ -132,7 +132,7 @@ def _options(args: argparse.Namespace) -> Options:
         roll_off=args.roll_off,
         minimum_frequency=_frequencies(args.minimum_frequency, "--minimum-frequency"),
         maximum_frequency=_frequencies(args.maximum_frequency, "--maximum-frequency"),
-        waveform_arguments=_pairs(args.waveform_argument, "--waveform-argument"),
+        waveform_arguments=key_values(args.waveform_argument, "--waveform-argument"),
         npool=args.npool,
         max_samples=args.max_samples,
         seed=args.seed,
@@ -172,13 +172,6 @@ def _frequencies(values: list[str], option: str) -> float | dict[str, float] | N
     if len(values) == 1 and not _DETECTOR_VALUE.fullmatch(values[0]):
         return hertz(values[0])
     return {name: hertz(text) for name, text in _one_each(values, option).items()} or None
-
-
-def _pairs(values: list[str], option: str) -> dict[str, str]:
-    for value in values:
-        if not re.match(r"\+?[\w.]+\s*=\s*\S", value):
-            raise InputError(f"{option} takes KEY=VALUE, not {value!r}.")
-    return {key.strip(): text.strip() for key, _, text in (v.partition("=") for v in values)}
 
 
 def _outputs(args: argparse.Namespace, paths: list[Path]) -> dict[Path, Path | None]:

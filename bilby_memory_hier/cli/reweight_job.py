@@ -22,6 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     job = read_job(args.listing, args.number)
     os.chdir(job["folder"])
+    os.environ.update(job["environment"])
     options = Options(**job["options"])
     if "rows" not in job:
         return print_summary(process_file(job["path"], options))

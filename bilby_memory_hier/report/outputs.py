@@ -56,7 +56,7 @@ def write_fit(
     with rewriting(path, names, new_fit=True) as drafts:
         fit = CatalogFit(catalog, bounds, seed, template, injections, joint_options)
         summary, arrays = fit.check()
-        summary["warnings"] = fit_warnings(summary)
+        summary["warnings"] = [*catalog.warnings, *fit_warnings(summary)]
         folder = FitFolder(path, summary, arrays)
         write_data(folder, drafts)
         write_result(path, drafts, **fit.result_fields())

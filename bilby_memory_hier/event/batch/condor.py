@@ -21,18 +21,32 @@ _PLAIN_PATH = re.compile(r"[\w./+@=-]+")
 _ENVIRONMENT = "HOME, PATH, PYTHONPATH, LAL_DATA_PATH, XDG_CACHE_HOME, GWOSC_SERVER_URL"
 
 
-def write_dag(
-    plans: Sequence[Plan], folder: Path, samples_per_job: int, submit_lines: Mapping[str, str]
-) -> tuple[Path, int]:
-    """The DAG's path and its number of jobs. The machines must share this file system."""
-    import pycondor
-
-    folder = folder.resolve()
-    for path in (folder, sys.executable):
+def check_dag(folder: Path, submit_lines: Mapping[str, str]) -> None:
+    """Refuse what cannot go into a submit file as plain text."""
+    for path in (folder.resolve(), sys.executable):
         if not _PLAIN_PATH.fullmatch(str(path)):
             raise InputError(f"HTCondor cannot take the path {path}. Use letters, digits and ./_-.")
     if any(re.search(r"[\r\n]", key + value) for key, value in submit_lines.items()):
         raise InputError("a --condor-option must be one line.")
+
+
+def write_dag(
+    plans: Sequence[Plan],
+    folder: Path,
+    samples_per_job: int,
+    submit_lines: Mapping[str, str],
+    last_job: tuple[str, int] | None = None,
+    environment: Mapping[str, str] | None = None,
+) -> tuple[Path, int]:
+    """The DAG's path and its number of jobs. The machines must share this file system.
+
+    ``last_job`` is Python's arguments and the cores for a job that waits for all the others.
+    Those others set the variables of ``environment``.
+    """
+    import pycondor
+
+    check_dag(folder, submit_lines)
+    folder = folder.resolve()
     for name in ("submit", "logs"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     listing = folder / "jobs.json"
@@ -45,26 +59,35 @@ def write_dag(
     dag = pycondor.Dagman("memory", submit=str(folder))
     tasks: list[dict] = []
 
-    def add_job(plan: Plan, cpus: int, **task: object) -> pycondor.Job:
-        options = asdict(replace(plan.options, npool=cpus))
-        tasks.append({"path": plan.path, "options": options, **task})
+    def new_job(name: str, arguments: str, cpus: int, retry: int | None) -> pycondor.Job:
         return pycondor.Job(
-            f"{'rows' if task else 'write'}_{len(tasks) - 1}",
+            name,
             sys.executable,
-            arguments=f"-m bilby_memory_hier.cli.reweight_job {listing} {len(tasks) - 1}",
+            arguments=arguments,
             universe="vanilla",
             request_cpus=cpus,
             request_memory=f"{1 + cpus} GB",
             request_disk="100 MB",
-            retry=2 if task else None,
+            retry=retry,
             extra_lines=[f"{key} = {value}" for key, value in lines.items()],
             dag=dag,
             submit=str(folder / "submit"),
             **dict.fromkeys(("log", "output", "error"), str(folder / "logs")),
         )
 
+    def add_job(plan: Plan, cpus: int, **task: object) -> pycondor.Job:
+        options, number = asdict(replace(plan.options, npool=cpus)), len(tasks)
+        tasks.append({"path": plan.path, "options": options, **task})
+        arguments = f"-m bilby_memory_hier.cli.reweight_job {listing} {number}"
+        return new_job(
+            f"{'rows' if task else 'write'}_{number}", arguments, cpus, 2 if task else None
+        )
+
+    last = new_job("fit", *last_job, None) if last_job else None
     for plan in plans:
         writer = add_job(plan, 1)
+        if last is not None:
+            last.add_parent(writer)
         todo = [a for a in plan.pending if not a.is_mixed and plan.needs_computing(a)]
         sizes = {a.label: min(a.size, plan.options.max_samples or a.size) for a in todo}
         if plan.options.best_label and sizes:
@@ -75,10 +98,11 @@ def write_dag(
                 rows = [start, start + samples_per_job]
                 writer.add_parent(add_job(plan, plan.options.npool, label=label, rows=rows))
     content = {"format_version": FORMAT_VERSION, "folder": os.getcwd(), "jobs": tasks}
+    content |= {"environment": environment} if environment else {}
     with replacing(listing) as draft:
         draft.write_text(json.dumps(content, indent=1, default=os.fspath))
     dag.build(fancyname=False)
-    return Path(dag.submit_file), len(tasks)
+    return Path(dag.submit_file), len(tasks) + bool(last_job)
 
 
 def read_job(listing: Path, number: int) -> dict:
@@ -87,6 +111,7 @@ def read_job(listing: Path, number: int) -> dict:
         content = json.loads(listing.read_text())
         if content["format_version"] > FORMAT_VERSION:
             raise InputError(f"{listing} is in a newer format. Upgrade bilby_memory_hier.")
-        return {"folder": content["folder"], **content["jobs"][number]}
+        shared = {"folder": content["folder"], "environment": content.get("environment", {})}
+        return {**shared, **content["jobs"][number]}
     except (json.JSONDecodeError, LookupError) as error:
         raise InputError(f"{listing} has no job {number}. Write the DAG again.") from error

@@ -48,13 +48,17 @@ def read_strain(
 ) -> Strain:
     """The files' strain, joined, over the whole seconds around ``span`` as far as they reach."""
     start, end = math.floor(span[0]), math.ceil(span[1])
-    pieces = []
+    near = []
     for path in paths:
         if not path.is_file():
             raise InputError(f"the {detector} strain file {path} does not exist.")
         named = _NAMED_SPAN.search(path.name)
-        if len(paths) > 1 and named and not start - int(named[2]) < int(named[1]) < end:
-            continue
+        if len(paths) == 1 or not named or start - int(named[2]) < int(named[1]) < end:
+            near.append(path)
+    # A folder may hold an event's open strain and its cleaned frame too.
+    is_cleaned = is_glitch_subtracted(channel)
+    pieces = []
+    for path in [each for each in near if is_glitch_subtracted(each.name) == is_cleaned] or near:
         if _is_gwosc_hdf5(path):
             pieces.append(_read_gwosc_hdf5(path, detector, start, end))
         elif path.name.endswith((".txt", ".txt.gz")) and (

@@ -37,6 +37,8 @@ class Catalog:
     alternatives: dict[str, list[pd.DataFrame]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     cuts: dict[str, Any] = field(default_factory=dict)
+    # What a reader must know before quoting a fit of these events. The report begins with it.
+    warnings: list[str] = field(default_factory=list)
 
     def note(self, text: str) -> None:
         self.notes.append(text)

@@ -1,0 +1,156 @@
+"""Each event of a release, from its file to its slim copy with the memory columns."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypedDict
+
+from ..core.errors import InputError
+from ..event.batch.plan import candidate_labels
+from ..event.options import Options
+from ..event.reweight import process_file
+from ..files.detector.open_data import files_during
+from ..files.event_names import catalog_name
+from ..files.results.analysis import Analysis
+from ..files.results.read import read_analyses
+from ..files.results.rift import is_rift
+from ..population.catalog.cuts import mass_cut_reason
+from .folder import RunFolder
+from .records import Release
+from .request import Request
+from .selection import Event
+from .store import Choice, Store, by_patterns
+from .supplies import Supplier
+from .zenodo import Item
+
+logger = logging.getLogger(__name__)
+
+_LONGEST_SEGMENT_SECONDS = 256
+
+
+class EventState(TypedDict, total=False):
+    """An event's entry in the journal. Whether it is done is told by its copy alone."""
+
+    # Why its samples fail the mass cut. The release's `black_holes` stay in all the same.
+    too_light: str | None
+    failure: str | None
+    # For each label that could not be run, what was absent and how to get it.
+    lacking: dict[str, Sequence[str]]
+    file: str
+    unchecked: list[str]
+
+
+class Events:
+    def __init__(self, request: Request, release: Release, folder: RunFolder, store: Store):
+        self._release, self._folder, self._store = release, folder, store
+        self._drops = request.drop_downloads
+        self.supplier = Supplier(release, folder, store)
+        self._options = Options(
+            best_label=True,
+            slim=True,
+            several_files=True,
+            max_samples=request.max_samples,
+            npool=request.npool,
+            progress=request.progress,
+        )
+
+    def state(self, event: Event) -> EventState:
+        return self._folder.recall("events", self._key(event)) or EventState()
+
+    def update(self, event: Event, changes: EventState) -> None:
+        self._folder.remember("events", self._key(event), self.state(event) | changes)
+
+    def cut_reason(self, event: Event) -> str | None:
+        """Why the event's own samples leave it out, once they have been read."""
+        is_exempt = event.name in self._release.black_holes
+        return None if is_exempt else self.state(event).get("too_light")
+
+    def copy(self, event: Event) -> Path | None:
+        """The slim copy, which is written whole or not at all."""
+        folder = self._copies(event)
+        names = self._its_file(event)([path.name for path in folder.glob("[!.]*")])
+        return folder / names[0] if names else None
+
+    def is_pending(self, event: Event) -> bool:
+        """An event is done again once a model that it had to do without is there."""
+        if self.cut_reason(event):
+            return False
+        return not self.copy(event) or any(
+            self.supplier.has_arrived(absent) for absent, _ in self.lacked(event).values()
+        )
+
+    def lacked(self, event: Event) -> dict[str, Sequence[str]]:
+        """The labels, better than the chosen one, that lacked something, and what."""
+        lacking, copy = self.state(event).get("lacking"), self.copy(event)
+        better = passed_over(read_analyses(copy)[0]) if lacking and copy else {}
+        return {label: lack for label, lack in (lacking or {}).items() if label in better}
+
+    def locate(self, event: Event) -> Item:
+        what = f"the {event.part.name} file of {event.name}"
+        (item,) = self._store.locate(event.part.records, self._its_file(event), what)
+        return item
+
+    def prepare(self, event: Event) -> tuple[Path, Options] | None:
+        """Fetch all that the event needs. None if its samples turn out to fail the mass cut."""
+        item = self.locate(event)
+        path = self._store.obtain(item)
+        labels = candidate_labels(read_analyses(path))
+        self.update(event, {"too_light": _too_light(labels), "file": item.name})
+        if reason := self.cut_reason(event):
+            logger.info("Leaving out %s: %s", event.name, reason)
+            return None
+        supplies = self.supplier.gather(labels, event.part)
+        usable = [a for a in labels if str(a.label) not in supplies.lacking and not is_rift(a)]
+        if supplies.lacking and not usable:
+            raise InputError(" ".join(dict.fromkeys(text for _, text in supplies.lacking.values())))
+        if copy := self.copy(event):
+            copy.unlink()
+        items = [item, *supplies.items]
+        self.update(
+            event,
+            {
+                "lacking": {label: list(lack) for label, lack in supplies.lacking.items()},
+                "unchecked": [each.name for each in items if not each.checksum],
+            },
+        )
+        output = self._copies(event) / item.name
+        return path, replace(self._options, output=output, strain=supplies.strain)
+
+    def reweight(self, event: Event, path: Path, options: Options) -> None:
+        with self.supplier.models_visible():
+            (outcome,) = process_file(path, options)
+        if outcome.record is None:
+            raise InputError(outcome.reason)
+        lacked = self.lacked(event)
+        for label, reason in outcome.record.get("passed_over", {}).items():
+            why = lacked[label][1] if label in lacked else reason
+            logger.warning("%s: passed over %s: %s", event.name, label, why)
+        logger.info("%s: reweighted %s", event.name, outcome.label)
+
+    def drop_downloads(self, event: Event) -> None:
+        """Its file and its frames. The injections and the models' data serve other events too."""
+        if self._drops:
+            span = (event.time - _LONGEST_SEGMENT_SECONDS, event.time + _LONGEST_SEGMENT_SECONDS)
+            frames = [found.string for found in files_during(self._store.on_disk, span)]
+            self._store.drop([self.state(event).get("file", ""), *frames])
+
+    def _copies(self, event: Event) -> Path:
+        """Copies of another release or size lie apart, so that no option discards finished work."""
+        return self._folder.events / f"{event.part.name}_{self._options.max_samples}"
+
+    def _key(self, event: Event) -> str:
+        return f"{self._copies(event).name}/{event.name}"
+
+    def _its_file(self, event: Event) -> Choice:
+        return by_patterns(event.part.files, lambda name: event.is_called(catalog_name(name) or ""))
+
+
+def passed_over(copy: Analysis) -> dict[str, str]:
+    """Why each label that is better than the copy's was not used."""
+    return copy.record.get("passed_over", {}) if copy.record else {}
+
+
+def _too_light(labels: Sequence[Analysis]) -> str | None:
+    """By the whole of the first label in order. RIFT's masses are sound, but the fit has none."""
+    return mass_cut_reason(min(labels, key=is_rift))
