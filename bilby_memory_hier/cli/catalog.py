@@ -6,18 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..core.errors import InputError
+from ..core.errors import InputError, PassingTrouble
 from ..files.fit_files import REPORT
-from ..population.joint.settings import SAMPLERS
+from ..population.joint.settings import JointSettings
 from ..population.sampling_priors.choices import PRIOR_CHOICES
 from ..release.request import MAX_SAMPLES, SAMPLES_PER_JOB
 from .command import command, key_values, positive_int, tidy_on_termination
 from .fit import FAILED_FIT
+from .joint_options import SAMPLER_OPTIONS, add_sampler_arguments
 
 if TYPE_CHECKING:
     from ..release.cost import Estimate
-
-_CHAIN_OPTIONS = ("chains", "warmup", "draws")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -62,9 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--memory-only", action="store_true", help="skip the injections and the joint fit")
     for part, choices in PRIOR_CHOICES.items():
         add(f"--{part}-prior", choices=list(choices), help="for files that do not record theirs")
-    add("--sampler", choices=SAMPLERS, help="numpyro runs NUTS (the default)")
-    for name in _CHAIN_OPTIONS:
-        add(f"--{name}", type=int, metavar="N", help="as for bilby_memory_fit")
+    add_sampler_arguments(parser.add_argument_group("the joint fit's sampler"), without=["npool"])
     return parser
 
 
@@ -77,8 +74,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = {name: value for name, value in vars(args).items() if value is not None}
     options["progress"] = not options.pop("no_progress")
     options["condor_options"] = key_values(options.pop("condor_option"), "--condor-option")
+    given = {name: options.pop(name, None) for name in SAMPLER_OPTIONS if name != "npool"}
     options["joint_options"] = {
-        n: options.pop(n) for n in ("sampler", *_CHAIN_OPTIONS) if n in options
+        name: value for name, value in given.items() if value != getattr(JointSettings, name)
     }
     return run_and_print(options)
 
@@ -105,7 +103,6 @@ def run_and_print(options: dict[str, Any]) -> int:
 
 def _print_estimate(estimate: "Estimate") -> int:
     from ..core.digits import rounded
-    from ..core.errors import PassingTrouble
 
     for name, reason in estimate.left_out.items():
         print(f"Left out {name}: {reason}")

@@ -1,6 +1,7 @@
 """The options of bilby_memory_fit that belong to a joint fit."""
 
 import argparse
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +27,7 @@ _JOINT_NUMBERS = {
     ),
     "max_variance": (float, "fail if the log likelihood's median Monte Carlo variance is larger"),
 }
+SAMPLER_OPTIONS = ("sampler", "backend", *_JOINT_NUMBERS)
 _LIMITS = {
     "minimum_mass": "of the mass models' grids (default: the model's own; gwpopulation's is 2)",
     "maximum_mass": "the same (gwpopulation's is 100)",
@@ -42,8 +44,8 @@ class JointRequest:
     variables: list[str] | None = None
 
 
-def add_joint_arguments(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("joint fit (with --injections)")
+def add_sampler_arguments(group: argparse._ArgumentGroup, without: Container[str] = ()) -> None:
+    """``without`` names the numbers for which a command has options of its own."""
     defaults = JointSettings()
     group.add_argument(
         "--sampler",
@@ -61,6 +63,8 @@ def add_joint_arguments(parser: argparse.ArgumentParser) -> None:
         "jax-gpu, cupy: a GPU",
     )
     for name, (kind, text) in _JOINT_NUMBERS.items():
+        if name in without:
+            continue
         default = getattr(defaults, name)
         group.add_argument(
             _option(name),
@@ -69,6 +73,10 @@ def add_joint_arguments(parser: argparse.ArgumentParser) -> None:
             metavar="N" if kind is int else "X",
             help=text if default is None else f"{text} (default: {default})",
         )
+
+
+def add_joint_arguments(parser: argparse.ArgumentParser) -> None:
+    add_sampler_arguments(parser.add_argument_group("joint fit (with --injections)"))
     population = parser.add_argument_group(
         "another population than the paper's", "In the syntax of gwpopulation_pipe."
     )
@@ -94,7 +102,7 @@ def _option(name: str) -> str:
 
 def joint_request(args: argparse.Namespace) -> JointRequest:
     """What the options ask of a joint fit, checked before any data are read."""
-    options = {name: getattr(args, name) for name in ("sampler", "backend", *_JOINT_NUMBERS)}
+    options = {name: getattr(args, name) for name in SAMPLER_OPTIONS}
     given = [name for name, value in options.items() if value != getattr(JointSettings, name)]
     own = [name for name in ("model", "prior_file", *_LIMITS) if getattr(args, name) is not None]
     request = JointRequest(bounds=given_bounds(args))

@@ -25,11 +25,16 @@ USUAL_PRIORS = {"mass": "flat-detector-components", "distance": "euclidean", "sp
 def inputs_digest(run: ReleaseRun) -> str:
     """Changes whenever a fit would."""
     request = run.request
-    paths = [*_copies(run).values(), *([] if request.memory_only else [run.injections])]
-    files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
+    files = [_stamp(path) for path in _copies(run).values()]
+    if not request.memory_only:
+        files.append(run.injection_item.checksum or _stamp(run.injections))
     joint = sorted(request.joint_options.items())
     parts = [__version__, run.release, files, run.left_out, _given_priors(run), joint]
     return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def _stamp(path: Path) -> str:
+    return f"{path.name} {path.stat().st_size} {path.stat().st_mtime_ns}"
 
 
 def load_inputs(run: ReleaseRun) -> tuple[Catalog, dict[str, Any] | None]:

@@ -175,7 +175,7 @@ class ReleaseRun:
 
         self._each_event(plan)
         job = folder / "catalog.json"
-        last = f"-m bilby_memory_hier.cli.catalog_job {job}", _FIT_CORES
+        last = f"-m bilby_memory_hier.cli.catalog_job {job}", max(_FIT_CORES, self.request.npool)
         environment = self.events.supplier.environment
         dag, _ = write_dag(plans, folder, samples_per_job, lines, last, environment)
         request = asdict(replace(self.request, progress=False))

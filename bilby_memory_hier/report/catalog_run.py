@@ -144,6 +144,8 @@ def run_catalog(
     folder = RunFolder(Path(request.outdir))
     dag_folder = Path(condor) if isinstance(condor, str | os.PathLike) else folder.path / "dag"
     if condor:
+        if samples_per_job < 1:
+            raise InputError(f"samples_per_job must be 1 or more, not {samples_per_job}.")
         check_dag(dag_folder, condor_options or {})
     if dry_run:
         return CatalogRun(ReleaseRun(request, found, folder).estimate())
@@ -186,7 +188,10 @@ def _check(request: Request, dry_run: bool) -> None:
     try:
         settings.check_installed()
     except InputError as error:
-        advice = f"{error}\nOr add --sampler dynesty, which is slower, or --memory-only."
+        advice = (
+            f"{error}\nWith what is installed, you can use --sampler dynesty on the default "
+            "backend, which is slower, or --memory-only."
+        )
         if not dry_run:
             raise InputError(advice) from error
         logger.warning("warning: %s", advice)
@@ -202,7 +207,9 @@ def _fit(run: ReleaseRun) -> tuple[Summary, Forecast]:
     catalog, injections = load_inputs(run)
     catalog.cuts["inputs_sha256"] = digest
     logger.info("Fitting %d events", len(catalog.posteriors))
-    options = {"progress": request.progress, **request.joint_options}
+    options = {"progress": request.progress, "checkpoint": outdir, **request.joint_options}
+    if options.get("sampler") == "dynesty" and options.get("backend", "numpy") == "numpy":
+        options.setdefault("npool", request.npool)
     summary = write_fit(
         catalog, outdir, injections=injections, joint_options=options if injections else None
     )
