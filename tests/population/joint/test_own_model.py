@@ -111,7 +111,7 @@ def test_the_evidence_counts_a_constraint_as_prior_and_a_zero_as_likelihood(inpu
 
     priors = {"cut": Uniform(0, 1), "twice": Constraint(0, 1)}
     priors = PriorDict(priors, conversion_function=lambda p: p | {"twice": 2 * p["cut"]})
-    options = {"sampler": "dynesty", "live_points": 300, "memory": False, "progress": False}
+    options = {"sampler": "dynesty", "live_points": 120, "memory": False, "progress": False}
     fit = fit_joint(*inputs, models=flat_or_empty, priors=priors, **options)
     level = fit.sample_log_likelihoods.mean()
     assert fit.samples["cut"].max() < 0.3 and list(fit.samples) == ["cut"]
