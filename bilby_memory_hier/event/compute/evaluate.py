@@ -1,14 +1,9 @@
 """The inner products of every sample, in this process or in a pool."""
 
-import multiprocessing
-import os
 import pickle
-import signal
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +13,8 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from ...core.amplitude import MAX_FAILED_FRACTION, Overlaps
-from ...core.errors import InputError, PassingTrouble, WaveformFailure
+from ...core.errors import InputError, WaveformFailure
+from ...core.processes import process_pool
 from ...files.progress import RowLog
 from ...waveform.emission import Signal
 from ...waveform.memory import MemoryWaveform
@@ -163,45 +159,11 @@ def _map(
         return
     yield evaluator(next(blocks))
     if pool is None:
-        yield from _in_processes(evaluator, blocks, min(npool, len(chunks) - 1))
+        with process_pool(evaluator, min(npool, len(chunks) - 1)) as in_processes:
+            yield from in_processes(blocks)
     else:
         pickled = pickle.dumps(evaluator)
         yield from pool.map(_evaluate_pickled, [(pickled, block) for block in blocks])
-
-
-def _in_processes(
-    evaluator: Evaluator, blocks: Iterator[np.ndarray], npool: int
-) -> Iterator[np.ndarray]:
-    # Forking spares each worker the seconds that bilby and lal take to import.
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    executor = ProcessPoolExecutor(npool, context, _start_worker, (evaluator,))
-    try:
-        yield from executor.map(_evaluate_in_worker, blocks)
-    except BrokenProcessPool as error:
-        raise PassingTrouble(
-            "a worker process died, perhaps for lack of memory. Run again with a smaller --npool."
-        ) from error
-    finally:
-        executor.shutdown(cancel_futures=True)
-
-
-def _start_worker(evaluator: Evaluator) -> None:
-    _worker.evaluator = evaluator
-    threadpool_limits(1)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _exit_with_parent() -> None:
-    """A worker that outlived a killed parent would keep the file's lock."""
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)
-
-
-def _evaluate_in_worker(samples: np.ndarray) -> np.ndarray:
-    return _worker.evaluator(samples)
 
 
 def _evaluate_pickled(task: tuple[bytes, np.ndarray]) -> np.ndarray:
