@@ -1,5 +1,9 @@
 """One sample never stops an analysis, a wrong model always does, and order does not matter."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import lal
 import numpy as np
 import pytest
@@ -85,6 +89,24 @@ def test_a_time_domain_model_that_ran_before_changes_nothing():
     generator("IMRPhenomTPHM").frequency_domain_strain(binary())
     second = memory_polarizations(parameters, generator(name, **arguments))
     np.testing.assert_array_equal(first["plus"], second["plus"])
+
+
+def test_the_order_of_models_in_a_new_process_changes_nothing():
+    code = """
+import sys, zlib
+from bilby_memory_hier import memory_polarizations
+from tests.waveform.builders import binary, generator
+for name in sys.argv[1:]:
+    print(name, zlib.crc32(memory_polarizations(binary(90), generator(name))["plus"].tobytes()))
+"""
+
+    def checksums(*names):
+        command, root = [sys.executable, "-c", code, *names], Path(__file__).parents[2]
+        return sorted(subprocess.check_output(command, cwd=root, text=True).splitlines())
+
+    forwards = checksums("IMRPhenomTPHM", "IMRPhenomXPHM")
+    assert len(forwards) == 2
+    assert checksums("IMRPhenomXPHM", "IMRPhenomTPHM") == forwards
 
 
 def late_when(condition):

@@ -1,10 +1,12 @@
 """Models whose modes come from ``SimInspiralChooseTDModes``."""
 
+import lal
 import lalsimulation
 import numpy as np
 
 from ..binary import Binary
 from ..family import linked_modes
+from ..settings import WaveformSettings
 from ..time_domain import ModeSeries, TimeDomainFamily
 
 _L_MAX = 5
@@ -12,6 +14,13 @@ _L_MAX = 5
 
 class LalTimeDomain(TimeDomainFamily):
     approximants: tuple[str, ...] = ("IMRPhenomTHM", "IMRPhenomTPHM", "SEOBNRv4P", "SEOBNRv4PHM")
+
+    def __init__(self, settings: WaveformSettings) -> None:
+        super().__init__(settings)
+        # IMRPhenomTP and TPHM read a global in LAL that only an IMRPhenomX model sets. That moves
+        # them by up to 1e-4, so it is set here, whatever ran before.
+        mass = 30 * lal.MSUN_SI
+        lalsimulation.SimIMRPhenomXASGenerateFD(mass, mass, 0, 0, 1e24, 20, 21, 1, 0, 20, None)
 
     def modes(self, binary: Binary, step: float, frequency: float) -> ModeSeries:
         head = lalsimulation.SimInspiralChooseTDModes(
