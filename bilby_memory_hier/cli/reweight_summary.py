@@ -4,6 +4,8 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ..core.background import is_noiseless, noise_differs, variance_limits
+from ..core.columns import COMPLETED
 from ..core.digits import (
     fixed,
     interval_text,
@@ -18,7 +20,7 @@ from ..files.results.record import Record
 
 _HEADER = (
     *("status", "analysis", "samples", "effective", "memory SNR", "ln Bayes factor"),
-    *("A", "P(A > 0)", "sign balance", "proof"),
+    *("A", "P(A > 0)", "sign balance", "background variance", "proof"),
 )
 _PROOF = {True: "proven", False: "NOT PROVEN", None: "likelihood given"}
 _NOTABLE_START_ERROR = 0.01
@@ -56,6 +58,7 @@ def _row(outcome: Outcome) -> tuple[str, ...]:
     summary = outcome.record["summary"]
     # The Monte Carlo error of a mean over samples, as a fraction of their spread.
     noise, snr = summary["effective_samples"] ** -0.5, summary["memory_snr"]
+    variance = summary["background_variance"]
     return (
         outcome.status,
         outcome.name,
@@ -67,6 +70,7 @@ def _row(outcome: Outcome) -> tuple[str, ...]:
         probability_text(summary["probability_positive"]),
         ("" if summary["signs_told"] else ">= ")
         + fixed(summary["sign_balance"], known_places(1, noise)),
+        "" if variance is None else f"{variance:.2f}",
         _PROOF[outcome.record["proof"]["proven"]],
     )
 
@@ -79,6 +83,7 @@ def _notes(outcome: Outcome) -> Iterator[str]:
     if outcome.record is not None:
         yield from _choices(outcome.record)
         yield from _cautions(outcome.record)
+        yield from _background(outcome.record)
 
 
 def _choices(record: Record) -> Iterator[str]:
@@ -90,6 +95,19 @@ def _choices(record: Record) -> Iterator[str]:
         yield f"the run had memory, and its prior is divided out: {record['amplitude_prior']}"
     if record["ringdown"] == "not in the injection":
         yield "its injection lacks the (2,0) ringdown, so completed is the same as paper"
+
+
+def _background(record: Record) -> Iterator[str]:
+    if not (slides := record["slides"].get(COMPLETED)):
+        yield f"no background: {record['no_slides']}"
+    elif is_noiseless(slides["variance"]):
+        yield "no background: its data hold next to no noise, as in a zero-noise injection"
+    elif noise_differs(slides["variance"], slides["trials"]):
+        low, high = variance_limits(slides["trials"])
+        yield (
+            f"its noise is NOT WHAT ITS PSD SAYS: {slides['trials']:.0f} independent time slides "
+            f"allow a variance of {low:.2f} to {high:.2f}. Check the PSD, and look for a glitch"
+        )
 
 
 def _cautions(record: Record) -> Iterator[str]:

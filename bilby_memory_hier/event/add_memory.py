@@ -55,6 +55,8 @@ def add_memory(
         sigma = 1 / sqrt(<m|m>)
         log w = mu**2 / (2 sigma**2) - log(2 pi / sigma**2) / 2
 
+    The record also gets time slides, from which the fits tell what noise alone gives.
+
     Parameters
     ----------
     result : bilby.core.result.Result or DataFrame
@@ -104,7 +106,8 @@ def add_memory(
             plain = _plain_likelihood(result, frame, likelihood, chosen, priors, allow_unproven)
             plain.require_probe()
             title = "memory" if progress else None
-            results = evaluate(plain.evaluator, plain.samples, npool=npool, pool=pool, title=title)
+            evaluator = plain.sliding_evaluator
+            results = evaluate(evaluator, plain.samples, npool=npool, pool=pool, title=title)
             columns, method = plain.finish(results)
         record = make_record(method, columns, analysis)
     except InputError as error:
@@ -186,6 +189,7 @@ def _plain_likelihood(
     injected = injection_arguments(config, generator.waveform_arguments)
     task = Task(
         samples,
+        read_log_weights(analysis),
         stored,
         templates,
         explain=_explain,

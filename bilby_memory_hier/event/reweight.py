@@ -87,8 +87,7 @@ def process_share(path: PathLike, options: Options, label: str | None, share: sl
         def compute(analysis: Analysis) -> None:
             rows = plan.rows(analysis)
             if not plan.is_complete(plan.stored(analysis, rows)):
-                rebuild = work.rebuild(analysis, rows)
-                rebuild.evaluate(rebuild.log(folder, writer=f"from{share.start}"), share)
+                work.rebuild(analysis, rows).evaluate(folder, f"from{share.start}", share)
 
         if options.best_label:
             first_that_works(work, compute, lambda _: True)
@@ -146,7 +145,7 @@ def _skipped(plan: Plan, analysis: Analysis) -> Outcome:
     size = analysis.size if rows is None else len(rows)
     if summary["samples"] != size or summary["weighted"] or weight_columns(analysis.columns):
         # Rows or weights may have changed since the record was written.
-        record = {**record, "summary": summarize(stored.columns, analysis, rows)}
+        record = {**record, "summary": summarize(stored.columns, record, analysis, rows)}
     reason = "has the columns already; --overwrite replaces them"
     return Outcome(analysis.name, "skipped", reason, record, analysis.label)
 

@@ -18,7 +18,7 @@ from .binary import Binary
 from .emission import Series, Signal, transform, with_lead_in
 from .families import family_of
 from .family import Family, measure_sign, probe_emission, relative_difference
-from .own_generator import check_generator, is_own
+from .own_generator import check_generator_once, is_own
 from .ringdown import ARGUMENT, asks_for_ringdown, axisymmetric_ringdown
 from .settings import Polarizations, WaveformSettings
 from .templates import Shape, Template, as_template, missing_ringdown
@@ -159,7 +159,7 @@ def _checked_signal(parameters: Mapping[str, float], generator: WaveformGenerato
     signal = waveform.signal(parameters)
     if is_own(generator):
         without_memory = waveform.converted(parameters) | {"memory_amplitude": 0.0}
-        check_generator(generator, without_memory, signal.oscillatory, signal.settings.band)
+        check_generator_once(generator, without_memory, signal.oscillatory, signal.settings)
     return signal
 
 

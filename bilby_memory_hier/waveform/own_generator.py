@@ -1,21 +1,44 @@
 """Refuse a user's waveform generator that alters the waveform of its source model."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from numbers import Number
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..core.errors import InputError
-from .settings import Polarizations
+from .settings import Polarizations, WaveformSettings
 
 _TOLERANCE = 1e-3
+# What bilby's generator changes on every call.
+_PASSING_STATE = ("_cache", "_parameters")
+
+# Each generator that has agreed, and its state at the time.
+_agreed: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
 def is_own(part: Any) -> bool:
     """Whether its class is not one of bilby's, or one of its methods has been replaced."""
     replaced = any(callable(getattr(type(part), name, None)) for name in vars(part))
     return replaced or not type(part).__module__.startswith("bilby.")
+
+
+def check_generator_once(
+    generator: Any, parameters: Mapping[str, Any], ours: Polarizations, settings: WaveformSettings
+) -> None:
+    """`check_generator`, unless this one has passed already and has not been changed since."""
+    attributes = {
+        name: value if isinstance(value, Number | str) else id(value)
+        for name, value in vars(generator).items()
+        if name not in _PASSING_STATE
+    }
+    state, can_remember = (type(generator), settings, attributes), isinstance(generator, Hashable)
+    if not (can_remember and _agreed.get(generator) == state):
+        check_generator(generator, parameters, ours, settings.band)
+        if can_remember:
+            _agreed[generator] = state
 
 
 def check_generator(

@@ -132,7 +132,7 @@ def test_a_killed_pool_frees_the_file_and_resumes(run, data, tmp_path, capsys, h
     before, arguments = path.read_bytes(), [str(path), *arguments_for(data)]
     command = [sys.executable, "-m", "bilby_memory_hier.cli.reweight", *arguments, "--npool", "2"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        while sum(log.stat().st_size for log in tmp_path.glob(".*/*.rows")) < 1000:
+        while min((log.stat().st_size for log in tmp_path.glob(".*/*.rows")), default=0) < 1000:
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.01)
         process.send_signal(how)

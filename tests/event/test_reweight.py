@@ -137,26 +137,27 @@ def counted(monkeypatch):
     """The number of samples evaluated. Setting ``stop`` interrupts after so many."""
     state, original = {"count": 0, "stop": None}, evaluate.Evaluator.__call__
 
-    def call(self, samples):
+    def call(self, block):
         if state["stop"] is not None and state["count"] >= state["stop"]:
             raise KeyboardInterrupt
-        state["count"] += len(samples)
-        return original(self, samples)
+        state["count"] += len(block.samples)
+        return original(self, block)
 
     monkeypatch.setattr(evaluate.Evaluator, "__call__", call)
     return state
 
 
-def test_an_interrupted_run_resumes_but_not_with_other_settings(data, tmp_path, counted):
+@pytest.mark.parametrize("torn", [min, max], ids=["products", "slides"])
+def test_an_interrupted_run_resumes_but_not_with_other_settings(data, tmp_path, counted, torn):
     run = Run.of(samples=builders.draw(20))
     path = run.save(tmp_path / "result.hdf5")
     counted["stop"] = 9
     with pytest.raises(KeyboardInterrupt):
         reweight_file(path, **data)
-    (log,) = tmp_path.glob(".*/*.rows")
+    log = torn(tmp_path.glob(".*/*.rows"), key=os.path.getsize)
     log.write_bytes(log.read_bytes()[:-5])
     counted.update(count=0, stop=None)
-    reweight_file(path, **data)
+    (resumed,) = reweight_file(path, **data)
     assert counted["count"] == 12 and names_in(tmp_path) == ["result.hdf5"]
     assert_columns(path, run.expected)
 
@@ -164,8 +165,9 @@ def test_an_interrupted_run_resumes_but_not_with_other_settings(data, tmp_path, 
     with pytest.raises(KeyboardInterrupt):
         reweight_file(path, overwrite=True, roll_off=0.21, **data)
     counted.update(count=0, stop=None)
-    reweight_file(path, overwrite=True, **data)
+    (whole,) = reweight_file(path, overwrite=True, **data)
     assert counted["count"] == 20 and names_in(tmp_path) == ["result.hdf5"]
+    assert resumed.record["slides"] == whole.record["slides"] != {}
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError, RuntimeError])
@@ -191,9 +193,9 @@ def test_a_second_run_is_refused(result, data):
 def test_a_file_replaced_during_the_run_is_left_alone(result, data, monkeypatch):
     original = evaluate.Evaluator.__call__
 
-    def call(self, samples):
+    def call(self, block):
         os.utime(result, (0, 0))
-        return original(self, samples)
+        return original(self, block)
 
     monkeypatch.setattr(evaluate.Evaluator, "__call__", call)
     with pytest.raises(InputError, match="changed during the run"):

@@ -71,9 +71,12 @@ class Analyses:
         else:
             rebuild = self.rebuild(analysis, rows)
             with quiet_bilby():
-                columns, made = rebuild.finish(rebuild.evaluate(rebuild.log(self.folder)))
+                columns, made = rebuild.finish(rebuild.evaluate(self.folder))
         if stored is not None:
             columns = _with_earlier(columns, stored.columns, keep_others=stored.record is not None)
+        if stored is not None and stored.record is not None:
+            # A template that was kept, and not made again, keeps its slides too.
+            made["slides"] = stored.record.get("slides", {}) | made["slides"]
         record = make_record(made, columns, analysis, rows)
         if stored is not None and stored.record is not None and "passed_over" in stored.record:
             record["passed_over"] = stored.record["passed_over"]

@@ -8,8 +8,9 @@ from ...core.amplitude import LOG_WEIGHT
 from ...core.errors import InputError
 from ...files.results.add_columns import Addition
 from ...files.results.analysis import Analysis
-from ...files.results.record import Method, Record
+from ...files.results.record import Method
 from ...files.rows import IDENTIFYING_COLUMNS, RowIndex
+from .mixed_slides import Parent, add_slides
 
 _FEWEST_IDENTIFYING = 4
 
@@ -34,8 +35,7 @@ def fill_mixed(
         )
     columns: dict[str, np.ndarray] = {}
     filled = np.zeros(count, dtype=bool)
-    records: list[Record] = []
-    shares = {}
+    drawn_on: list[Parent] = []
     for parent, match in matches.items():
         ours = match >= 0
         if not ours.any():
@@ -64,11 +64,12 @@ def fill_mixed(
                     "another label, which give them different memory."
                 )
             values[ours] = theirs
-        shares[str(parent.label)] = int((ours & ~filled).sum())
-        filled |= ours
         assert addition.record is not None
-        records.append(addition.record)
-    return columns, _pooled(records, shares)
+        drawn_on.append(Parent(str(parent.label), addition.record, ours & ~filled))
+        filled |= ours
+    method = _pooled(drawn_on)
+    add_slides(method, drawn_on, columns)
+    return columns, method
 
 
 def _matching_rows(mixed: Analysis, rows: np.ndarray | None, parent: Analysis) -> np.ndarray:
@@ -81,11 +82,12 @@ def _matching_rows(mixed: Analysis, rows: np.ndarray | None, parent: Analysis) -
     return RowIndex(parent.read(shared)).find(mixed.read(shared, rows))
 
 
-def _pooled(records: list[Record], shares: dict[str, int]) -> Method:
+def _pooled(parents: list[Parent]) -> Method:
     """The worst of the labels' records."""
+    records = [parent.record for parent in parents]
     waveforms, proofs = [r["waveform"] for r in records], [r["proof"] for r in records]
     pooled: Method = {
-        "drawn_from": shares,
+        "drawn_from": {parent.label: int(parent.rows.sum()) for parent in parents},
         "waveform": {
             "approximant": "Mixed",
             "sign_measured": all(each["sign_measured"] for each in waveforms),

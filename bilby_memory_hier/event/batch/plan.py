@@ -143,7 +143,9 @@ class Plan:
         """Whether nothing is left to compute."""
         if stored is None or stored.record is None:
             return False
-        return _has_templates(stored.columns, self.options.templates)
+        templates, record = self.options.templates, stored.record
+        is_slid = "no_slides" in record or all(x in record.get("slides", {}) for x in templates)
+        return is_slid and _has_templates(stored.columns, templates)
 
     def carried_over(self, analysis: Analysis) -> Addition:
         """The columns and the record that the target has for this analysis, whatever they are."""
@@ -178,7 +180,7 @@ class Plan:
 
     @cached_property
     def pending(self) -> list[Analysis]:
-        """The chosen analyses that lack a template in the target, or that are to be replaced."""
+        """The chosen analyses that lack a template or its slides, or that are to be replaced."""
         if self.options.best_label:
             return [] if self.settled else self.chosen
         return [each for each in self.chosen if not self._is_done(each)]

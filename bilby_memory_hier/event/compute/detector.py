@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import bilby
 import numpy as np
@@ -28,6 +28,13 @@ def empty_interferometer(name: str) -> Any:
     raise InputError(f"bilby knows no detector {name!r}. Pass the run's --data-dump.")
 
 
+class Projection(NamedTuple):
+    """A sample's waveform, and each template's shape and known term, whitened in one detector."""
+
+    waveform: np.ndarray
+    terms: list[tuple[np.ndarray, np.ndarray | None]]
+
+
 class Detector:
     """A bilby interferometer reduced to its band, with ``<a|b> = 4/T sum conj(a) b / S``.
 
@@ -43,7 +50,7 @@ class Detector:
         if not len(bins):
             raise InputError(f"the {self.name} band holds no frequencies. Check its two edges.")
         self._bins = bins - bins[0]
-        self._band = slice(bins[0], bins[-1] + 1) if self._bins[-1] < len(bins) else bins
+        self.band = slice(bins[0], bins[-1] + 1) if self._bins[-1] < len(bins) else bins
         self.frequencies: np.ndarray = interferometer.frequency_array[bins]
 
         data = interferometer.frequency_domain_strain[bins]
@@ -60,6 +67,10 @@ class Detector:
         self.whitening: np.ndarray = np.sqrt(4 / (self.duration * psd))
         self.whitened_data: np.ndarray = data * self.whitening
         self.window_factor = float(interferometer.strain_data.window_factor)
+        # A Tukey window has the factor 1 - 5/4 roll_off / duration. Strain that came as a spectrum
+        # has a factor of 1 whatever its window was, and then only its stated roll-off tells.
+        stated = float(interferometer.strain_data.roll_off)
+        self.roll_off = max(stated, 4 / 5 * (1 - self.window_factor) * self.duration)
 
         self._site = copy.copy(interferometer)
         self._site.strain_data = self._site.power_spectral_density = None
@@ -75,26 +86,33 @@ class Detector:
         response = self._time_shift(delay) * self.whitening
         if self.calibration is not None:
             response *= self.calibration.factor(parameters)
-        band = self._band
+        band = self.band
         return [(plus * w["plus"][band] + cross * w["cross"][band]) * response for w in waves]
 
-    def products(
+    def project(
         self,
         parameters: Parameters,
         waveform: Polarizations,
         terms: Sequence[tuple[Polarizations, Polarizations | None]] = (),
-    ) -> list[float]:
-        """<h|h> and both parts of <h|d>, then the ``Overlaps`` of each template's ``terms``."""
+    ) -> Projection:
         # Templates may share a shape, which is then projected once.
         waves = {id(wave): wave for pair in [[waveform], *terms] for wave in pair if wave}
         seen = dict(zip(waves, self.whitened(parameters, *waves.values()), strict=True))
-        h, data = seen[id(waveform)], self.whitened_data
+        pairs = [(seen[id(shape)], seen[id(known)] if known else None) for shape, known in terms]
+        return Projection(seen[id(waveform)], pairs)
+
+    def products(self, parameters: Parameters, waveform: Polarizations) -> list[float]:
+        """<h|h> and both parts of <h|d>."""
+        return self.overlaps(self.project(parameters, waveform))
+
+    def overlaps(self, seen: Projection) -> list[float]:
+        """The waveform's ``products``, then the ``Overlaps`` of each template."""
+        h, data = seen.waveform, self.whitened_data
         overlap = np.vdot(h, data)
         products = [_inner(h, h), overlap.real, overlap.imag]
-        for shape, known in terms:
-            m, signal, of_known = seen[id(shape)], h, (0.0, 0.0)
-            if known:
-                o = seen[id(known)]
+        for m, o in seen.terms:
+            signal, of_known = h, (0.0, 0.0)
+            if o is not None:
                 signal, of_known = h + o, (_inner(o, data), _inner(o, h + o / 2))
             products += Overlaps(_inner(m, m), _inner(m, data), _inner(m, signal), *of_known)
         return products
@@ -105,7 +123,7 @@ class Detector:
         steps = (-2j * math.pi * delay / self.duration) * np.arange(side)
         coarse = np.exp(side * steps - 2j * math.pi * delay * self.frequencies[0])
         shift = np.multiply.outer(coarse, np.exp(steps)).ravel()
-        return shift[: len(self._bins)] if isinstance(self._band, slice) else shift[self._bins]
+        return shift[: len(self._bins)] if isinstance(self.band, slice) else shift[self._bins]
 
 
 def _inner(first: np.ndarray, second: np.ndarray) -> float:

@@ -3,10 +3,10 @@
 import pickle
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -20,13 +20,35 @@ from ...waveform.emission import Signal
 from ...waveform.memory import MemoryWaveform
 from ...waveform.settings import Polarizations
 from ...waveform.templates import Template
-from .detector import Detector
+from .detector import Detector, Projection
 from .sampled_amplitude import AMPLITUDE
+from .slides import Slider
 
 _CHUNK_ROWS = 8
 _TASKS_FOR_ANY_POOL = 1024
 
 _worker = threading.local()
+
+
+class Block(NamedTuple):
+    """Rows of parameters, and whether each is to be slid in time."""
+
+    samples: np.ndarray
+    is_slid: np.ndarray
+
+
+class Results(NamedTuple):
+    """A row of products for each sample, and a row of the slider's values for each slid one."""
+
+    products: np.ndarray
+    slides: np.ndarray
+
+
+class Logs(NamedTuple):
+    """Where each part of the results is kept as it comes."""
+
+    products: RowLog
+    slides: RowLog
 
 
 @dataclass(frozen=True)
@@ -37,10 +59,15 @@ class Evaluator:
     detectors: Sequence[Detector]
     names: Sequence[str]
     templates: Sequence[Template]
+    slider: Slider | None = None
 
     @property
     def width(self) -> int:
         return (3 + len(Overlaps._fields) * len(self.templates)) * len(self.detectors) + 1
+
+    @property
+    def slides_width(self) -> int:
+        return self.slider.width if self.slider else 0
 
     def split(self, results: np.ndarray) -> tuple[np.ndarray, list[Overlaps], np.ndarray]:
         """The waveform's products, each template's, and the start errors.
@@ -51,15 +78,21 @@ class Evaluator:
         of_templates = np.split(np.moveaxis(products[..., 3:], -1, 0), len(self.templates))
         return products[..., :3], [Overlaps(*each) for each in of_templates], results[:, -1]
 
-    def __call__(self, samples: np.ndarray) -> np.ndarray:
-        results = np.full((len(samples), self.width), np.nan)
+    def __call__(self, block: Block) -> Results:
+        samples, is_slid = block
+        products = np.full((len(samples), self.width), np.nan)
+        slides = np.full((is_slid.sum(), self.slides_width), np.nan)
         for index in np.flatnonzero(np.isfinite(samples).all(axis=1)):
             try:
-                results[index] = self._one(samples[index])
+                row, projections = self._one(samples[index])
             except WaveformFailure:
                 continue
-        results[~np.isfinite(results).all(axis=1)] = np.nan
-        return results
+            if not np.isfinite(row).all():
+                continue
+            products[index] = row
+            if self.slider and is_slid[index]:
+                slides[is_slid[:index].sum()] = self.slider(projections)
+        return Results(products, slides)
 
     def why_failed(self, sample: np.ndarray) -> str:
         if not np.isfinite(sample).all():
@@ -76,17 +109,18 @@ class Evaluator:
             return self.waveform.polarizations(parameters)
         return _with_memory(self.waveform.signal(parameters), parameters[AMPLITUDE])
 
-    def _one(self, sample: np.ndarray) -> list[float]:
+    def _one(self, sample: np.ndarray) -> tuple[list[float], list[Projection]]:
         parameters = dict(zip(self.names, sample.tolist(), strict=True))
         signal = self.waveform.signal(parameters)
         terms = [template.terms(signal) for template in self.templates]
-        products = [d.products(parameters, signal.oscillatory, terms) for d in self.detectors]
+        seen = [each.project(parameters, signal.oscillatory, terms) for each in self.detectors]
+        products = list(map(Detector.overlaps, self.detectors, seen))
         if AMPLITUDE in parameters:
             # The stored SNRs include the sample's memory, and the templates' residual does not.
             sampled = _with_memory(signal, parameters[AMPLITUDE])
             for row, detector in zip(products, self.detectors, strict=True):
                 row[:3] = detector.products(parameters, sampled)
-        return [*(value for row in products for value in row), signal.start_error]
+        return [*(value for row in products for value in row), signal.start_error], seen
 
 
 def _with_memory(signal: Signal, amplitude: float) -> Polarizations:
@@ -100,27 +134,32 @@ def evaluate(
     npool: int = 1,
     pool: Any = None,
     title: str | None = None,
-    log: RowLog | None = None,
+    logs: Logs | None = None,
     share: slice = slice(None),
-) -> np.ndarray:
+) -> Results:
     """The evaluator's results, NaN for a failed sample. With a ``title``, progress is shown.
 
-    Rows already in the ``log`` are not computed again, nor are those outside ``share``.
+    Rows already in the ``logs`` are not computed again, nor are those outside ``share``.
     """
-    results = np.full((len(samples), evaluator.width), np.nan)
+    slid = evaluator.slider.rows if evaluator.slider else np.empty(0, dtype=int)
+    # Each row's place among the slid ones.
+    place = np.full(len(samples), -1, dtype=np.int32)
+    place[slid] = np.arange(len(slid))
+    results = Results(
+        np.full((len(samples), evaluator.width), np.nan),
+        np.full((len(slid), evaluator.slides_width), np.nan),
+    )
     wanted = np.arange(len(samples))[share]
-    known = np.empty(0, dtype=int)
-    if log is not None:
-        known, values = log.read()
-        results[known] = values
+    known = np.empty(0, dtype=int) if logs is None else _resume(logs, results, place)
     todo = np.setdiff1d(wanted, known)
-    failed = np.unique(known[np.isnan(results[known, 0])]).tolist()
+    failed = np.unique(known[np.isnan(results.products[known, 0])]).tolist()
     size = _CHUNK_ROWS if pool is None else max(_CHUNK_ROWS, len(todo) // _TASKS_FOR_ANY_POOL)
     # The first row is a chunk of its own, computed here: workers then start with warm caches.
     chunks = np.split(todo, range(1, len(todo), size)) if len(todo) else []
+    blocks = (Block(samples[rows], place[rows] >= 0) for rows in chunks)
     with (
         threadpool_limits(1),
-        closing(_map(evaluator, samples, chunks, npool, pool)) as computed,
+        closing(_map(evaluator, blocks, len(chunks), npool, pool)) as computed,
         tqdm(
             desc=title,
             total=len(wanted),
@@ -131,17 +170,20 @@ def evaluate(
             maxinterval=60,
         ) as bar,
     ):
-        for rows, values in zip(chunks, computed, strict=True):
-            results[rows] = values
-            if log is not None:
-                log.append(rows, values)
+        for rows, (products, slides) in zip(chunks, computed, strict=True):
+            slid_rows = rows[place[rows] >= 0]
+            results.products[rows], results.slides[place[slid_rows]] = products, slides
+            if logs is not None:
+                if len(slid_rows):
+                    logs.slides.append(slid_rows, slides)
+                logs.products.append(rows, products)
             bar.update(len(rows))
-            failed += rows[np.isnan(values[:, 0])].tolist()
+            failed += rows[np.isnan(products[:, 0])].tolist()
             if len(failed) > MAX_FAILED_FRACTION * len(samples):
                 break
     if len(failed) > MAX_FAILED_FRACTION * len(samples):
-        if log is not None:
-            log.discard()
+        if logs is not None:
+            logs.products.discard()
         raise InputError(
             f"the waveform failed for at least {len(failed)} of {len(samples)} samples, more than "
             f"{MAX_FAILED_FRACTION:.0%}. At sample {failed[0]}: "
@@ -150,25 +192,32 @@ def evaluate(
     return results
 
 
-def _map(
-    evaluator: Evaluator, samples: np.ndarray, chunks: list[np.ndarray], npool: int, pool: Any
-) -> Any:
-    blocks = (samples[rows] for rows in chunks)
-    if len(chunks) < 3 or (pool is None and npool == 1):
+def _resume(logs: Logs, results: Results, place: np.ndarray) -> np.ndarray:
+    """Fill in what the logs hold. Returns the rows of which nothing is missing."""
+    known, products = logs.products.read()
+    results.products[known] = products
+    slid, slides = logs.slides.read()
+    is_wanted = place[slid] >= 0
+    results.slides[place[slid[is_wanted]]] = slides[is_wanted]
+    return known[(place[known] < 0) | np.isin(known, slid)]
+
+
+def _map(evaluator: Evaluator, blocks: Iterator[Block], count: int, npool: int, pool: Any) -> Any:
+    if count < 3 or (pool is None and npool == 1):
         yield from map(evaluator, blocks)
         return
     yield evaluator(next(blocks))
     if pool is None:
-        with process_pool(evaluator, min(npool, len(chunks) - 1)) as in_processes:
+        with process_pool(evaluator, min(npool, count - 1)) as in_processes:
             yield from in_processes(blocks)
     else:
         pickled = pickle.dumps(evaluator)
         yield from pool.map(_evaluate_pickled, [(pickled, block) for block in blocks])
 
 
-def _evaluate_pickled(task: tuple[bytes, np.ndarray]) -> np.ndarray:
+def _evaluate_pickled(task: tuple[bytes, Block]) -> Results:
     """Each worker, process or thread, unpickles a copy of its own, once."""
-    pickled, samples = task
+    pickled, block = task
     if getattr(_worker, "pickled", None) != pickled:
         _worker.evaluator, _worker.pickled = pickle.loads(pickled), pickled
-    return _worker.evaluator(samples)
+    return _worker.evaluator(block)

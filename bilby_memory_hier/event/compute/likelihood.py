@@ -6,7 +6,8 @@ The likelihood may have been rebuilt from a file, or given by the user.
 import copy
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import bilby
@@ -19,17 +20,19 @@ from ...core.amplitude import Overlaps, amplitude_columns, amplitude_parabola
 from ...core.columns import template_columns
 from ...core.errors import InputError, WaveformFailure
 from ...files.results.record import Method, SettingsRecord
+from ...files.results.slides import slides_record
 from ...files.results.trust import no_signal_message
 from ...waveform.memory import MemoryWaveform
 from ...waveform.settings import Polarizations
 from ...waveform.sparse import on_full_grid
 from ...waveform.templates import Template, without_ringdown
 from .detector import Detector
-from .evaluate import Evaluator
+from .evaluate import Block, Evaluator, Results, evaluate
 from .lal_drift import known_drift
 from .proof import MAX_MISSED_FRACTION, Proof, StoredValues, Window, detectors_without_signal
 from .record import package_versions
 from .sampled_amplitude import AMPLITUDE, describe_prior, log_amplitude_integral
+from .slides import FEWEST_LAGS, Slider, choose_lags, choose_rows, no_room_reason
 
 MAX_SAMPLES = 5_000_000
 _PROBE_ROWS = 12
@@ -43,6 +46,8 @@ class Task:
 
     Attributes
     ----------
+    log_weights
+        The samples' own, if they have any.
     explain
         The error's text for a proof that misses.
     go_on
@@ -52,6 +57,7 @@ class Task:
     """
 
     samples: pd.DataFrame
+    log_weights: np.ndarray | None
     stored: StoredValues
     templates: Sequence[Template]
     explain: Callable[[Proof], str]
@@ -117,6 +123,29 @@ class PlainLikelihood:
     def parameters(self, row: int) -> dict[str, float]:
         return dict(zip(self.evaluator.names, self.samples[row].tolist(), strict=True))
 
+    @cached_property
+    def sliding_evaluator(self) -> Evaluator:
+        """The evaluator of the long run, which slides its samples if the segment has room."""
+        rows, weights = choose_rows(self._task.samples, self._task.log_weights)
+        for row in rows[:_PROBE_ROWS]:
+            try:
+                signal = self.waveform.signal(self.parameters(row))
+            except WaveformFailure:
+                continue
+            times = self._task.samples["geocent_time"].to_numpy()[rows]
+            if len(lags := choose_lags(self.detectors, times, signal)) < FEWEST_LAGS:
+                break
+            names = [template.name for template in self.evaluator.templates]
+            gain = self._gain(self.probe.window)
+            slider = Slider(self.detectors, names, gain, rows, weights, lags)
+            return replace(self.evaluator, slider=slider)
+        return self.evaluator
+
+    def _gain(self, window: Window) -> np.ndarray:
+        """A run that inflated the strain by 1 / sqrt(b) fitted signals too loud by as much."""
+        factors = np.array([detector.window_factor for detector in self.detectors])
+        return np.sqrt(factors) if window is Window.ON_STRAIN else np.ones_like(factors)
+
     def _probe(self, waveforms: dict[int, Polarizations]) -> tuple[Proof, np.ndarray]:
         spread = np.linspace(0, len(self.samples) - 1, _PROBE_ROWS).astype(int)
         rows = np.intersect1d(spread, self.usable if self._stored else []).astype(int)
@@ -161,9 +190,9 @@ class PlainLikelihood:
             return ""
         return f" Or the model has changed from the run's lalsimulation {recorded} to {installed}."
 
-    def finish(self, results: np.ndarray) -> tuple[dict[str, np.ndarray], Method]:
-        """Each template's columns, and how they were made, from the evaluator's ``results``."""
-        of_waveform, of_templates, start_errors = self.evaluator.split(results)
+    def finish(self, results: Results) -> tuple[dict[str, np.ndarray], Method]:
+        """Each template's columns, and how they were made, from the long run's ``results``."""
+        of_waveform, of_templates, start_errors = self.evaluator.split(results.products)
         proof = self._stored.prove(of_waveform, self.detectors, may_drift=self._may_drift)
         if self._stored:
             self._require(proof, of_waveform, MAX_MISSED_FRACTION)
@@ -185,7 +214,22 @@ class PlainLikelihood:
             method["proof"]["lal_drift"] = self._drift.record(mass, snr)
         if self._task.amplitude_prior is not None:
             method["amplitude_prior"] = describe_prior(self._task.amplitude_prior)
-        return self._columns(of_templates, proof.window), method
+        columns = self._columns(of_templates, proof.window)
+        self._add_slides(method, results.slides, columns, self._gain(proof.window))
+        return columns, method
+
+    def _add_slides(
+        self, method: Method, values: np.ndarray, columns: dict[str, np.ndarray], gain: np.ndarray
+    ) -> None:
+        if (slider := self.sliding_evaluator.slider) is None:
+            method["slides"], method["no_slides"] = {}, no_room_reason(self.detectors)
+            return
+        if not np.array_equal(gain, slider.gain):
+            # The probe's few rows did not show the run's window convention.
+            again = replace(self.evaluator, slider=replace(slider, gain=gain))
+            values = evaluate(again, self.samples).slides
+        pooled = slider.pooled(values, columns)
+        method["slides"] = {name: slides_record(slides) for name, slides in pooled.items()}
 
     def _columns(self, of_templates: list[Overlaps], window: Window) -> dict[str, np.ndarray]:
         factors = np.array([detector.window_factor for detector in self.detectors])
@@ -196,8 +240,7 @@ class PlainLikelihood:
             psd_scale = factors if window is Window.ON_PSD else ones
             as_sampled = Overlaps(*(overlap / psd_scale for overlap in of_templates[0]))
             log_integral = log_amplitude_integral(prior, *amplitude_parabola(as_sampled, ones)[:2])
-        # A run that inflated the strain by 1 / sqrt(b) fitted signals too loud by as much.
-        gain = np.sqrt(factors) if window is Window.ON_STRAIN else ones
+        gain = self._gain(window)
         columns: dict[str, np.ndarray] = {}
         for template, overlaps in zip(self.evaluator.templates, of_templates, strict=True):
             score, precision, constant = amplitude_parabola(overlaps, gain)
@@ -235,7 +278,8 @@ class PlainLikelihood:
         digest.update(np.ascontiguousarray(self.samples).data)
         if not all(_is_ours(template) for template in templates):
             # A user's function can change and keep its name.
-            digest.update(self.evaluator(self.samples[self.usable[:3]]).tobytes())
+            few = self.samples[self.usable[:3]]
+            digest.update(self.evaluator(Block(few, np.zeros(len(few), bool))).products.tobytes())
         for detector in self.detectors:
             arrays = [detector.whitened_data, detector.whitening / detector.whitening.max()]
             if detector.calibration is not None:
@@ -247,6 +291,12 @@ class PlainLikelihood:
                 # Single precision hides the rounding in which a cluster's machines differ.
                 digest.update(array.astype(np.complex64).tobytes())
         return digest.hexdigest()[:24]
+
+    def slides_key(self) -> str:
+        """The same, of what else a row's slides depend on."""
+        slider = self.sliding_evaluator.slider
+        parts = [slider.lags, slider.gain.astype(np.float32)] if slider else []
+        return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()[:8]
 
 
 def _is_ours(template: Template) -> bool:

@@ -2,20 +2,20 @@
 
 import copy
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import bilby
 import numpy as np
 
 from ...core.errors import InputError, WaveformFailure
+from ...waveform.own_generator import check_generator, is_own
 from ...waveform.settings import Polarizations
 from .calibration import Curves
 from .likelihood import PlainLikelihood
 from .samples import MARGINALIZED_COLUMN
 
 _ROWS = 3
-_WAVEFORM_TOLERANCE = 1e-3
 _LOG_LIKELIHOOD_TOLERANCE = 1e-2
 
 
@@ -27,50 +27,21 @@ def check_own_parts(
     ``others`` is a DataFrame of the columns that we do not read, and that their code may.
     """
     # A waveform can take seconds, and those of bilby's own classes need no more than one.
-    is_own = _is_own(plain.generator) or _is_own(likelihood)
-    count = min(_ROWS if is_own else 1, len(plain.usable))
+    has_own = is_own(plain.generator) or is_own(likelihood)
+    count = min(_ROWS if has_own else 1, len(plain.usable))
     for row in plain.usable[np.linspace(0, len(plain.usable) - 1, count).astype(int)]:
         ours = plain.parameters(row)
         parameters = {name: column.iloc[row] for name, column in others.items()} | ours
         _check_response(plain, likelihood, interferometers, parameters)
-        if not is_own and type(plain.generator) is bilby.gw.WaveformGenerator:
+        if not has_own and type(plain.generator) is bilby.gw.WaveformGenerator:
             return
         try:
             waveform = plain.evaluator.sampled_waveform(ours)
         except WaveformFailure:
             continue
-        _check_generator(plain, parameters, waveform)
-        if _is_own(likelihood) and isinstance(likelihood, bilby.gw.GravitationalWaveTransient):
+        check_generator(plain.generator, parameters, waveform, plain.waveform.model.settings.band)
+        if is_own(likelihood) and isinstance(likelihood, bilby.gw.GravitationalWaveTransient):
             _check_likelihood(plain, likelihood, parameters, waveform)
-
-
-def _is_own(part: Any) -> bool:
-    """Whether its class is not one of bilby's, or one of its methods has been replaced."""
-    replaced = any(callable(getattr(type(part), name, None)) for name in vars(part))
-    return replaced or not type(part).__module__.startswith("bilby.")
-
-
-def _check_generator(
-    plain: PlainLikelihood, parameters: Mapping[str, Any], ours: Polarizations
-) -> None:
-    generator = copy.copy(plain.generator)
-    # These caches are shared with the user's generator, which is to be left as it was.
-    generator._cache = dict.fromkeys(generator._cache)
-    generator._times_and_frequencies = copy.copy(generator._times_and_frequencies)
-    theirs = generator.frequency_domain_strain({"memory_amplitude": 0.0, **parameters}) or {}
-    band = plain.waveform.model.settings.band
-    size = np.linalg.norm([ours[name][band] for name in ours])
-    is_ours = theirs.keys() == ours.keys() and all(
-        np.shape(theirs[name]) == ours[name].shape
-        and np.linalg.norm((theirs[name] - ours[name])[band]) <= _WAVEFORM_TOLERANCE * size
-        for name in ours
-    )
-    if not is_ours:
-        raise InputError(
-            f"its waveform generator, a {type(generator).__name__}, does not return the waveform "
-            "of its source model, so the memory cannot be lined up with it. Use bilby's own "
-            "generator, with any shift in time or phase applied to the samples."
-        )
 
 
 def _check_response(

@@ -43,7 +43,7 @@ def make_record(
         "packages": package_versions(),
         # Columns that are kept bring their whole record, with the packages that made them.
         **method,
-        "summary": summarize(columns, analysis, rows),
+        "summary": summarize(columns, method, analysis, rows),
         "rows": fingerprint(table, FILE_BYTES // max(len(analysis.siblings), 1)),
     }
     return json.loads(json.dumps(record, default=_plain))

@@ -13,7 +13,8 @@ from ...core.quadrature.mixture import Mixture
 from ...core.terms import event_terms
 from ...core.weights import OWN_LOG_WEIGHT
 from ...files.results.analysis import Analysis
-from ...files.results.record import EventSummary
+from ...files.results.record import EventSummary, Method
+from ...files.results.slides import read_slides
 from ...files.results.weights import read_log_weights
 
 # The fits' default range of mu_memory.
@@ -21,7 +22,7 @@ AMPLITUDE_BOUNDS = (-100.0, 100.0)
 
 
 def summarize(
-    columns: Mapping[str, np.ndarray], analysis: Analysis, rows: np.ndarray | None = None
+    columns: Mapping[str, np.ndarray], method: Method, analysis: Analysis, rows: np.ndarray | None
 ) -> EventSummary:
     """The numbers of the template ``completed``, for these rows with their weights."""
     own = read_log_weights(analysis, rows)
@@ -36,6 +37,7 @@ def summarize(
     worst = min(sums, key=lambda health: (health.trustworthy, health.effective_samples))
     shares = [np.exp(each - log_mean_weight(each)) for each in (at_one, at_zero)]
     mixture = Mixture(terms.score[counted], terms.precision[counted], at_zero)
+    slides = read_slides(method, COMPLETED, analysis.name)
     return {
         "template": COMPLETED,
         "samples": len(counted),
@@ -48,4 +50,5 @@ def summarize(
         "pareto_k": worst.pareto_k if math.isfinite(worst.pareto_k) else None,
         "trustworthy": worst.trustworthy,
         **event_amplitude(mixture, AMPLITUDE_BOUNDS),
+        "background_variance": slides.variance if slides else None,
     }

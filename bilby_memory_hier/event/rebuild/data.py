@@ -180,6 +180,9 @@ class EventData:
                 spectrum, rate, settings.duration, settings.start_time
             )
             data.window_factor = 1 - 5 / 4 * self._roll_off(guesses) / settings.duration
+            # A spectrum's SNRs need not show its window, so slides keep clear of any usual one.
+            longest = min(max(_ROLL_OFFS), settings.duration / 4)
+            data.roll_off = longest if settings.roll_off is None else settings.roll_off
             data.frequency_mask = data.frequency_mask & (spectrum != 0)
         else:
             rule = guesses.get("cut", conditioning.TRUE_TIMES)

@@ -12,11 +12,12 @@ from ...files.results.analysis import Analysis
 from ...files.results.record import Method
 from ...files.results.resampled import snrs_are_stale
 from ...files.results.rift import refuse_rift
+from ...files.results.weights import read_log_weights
 from ...waveform.families import family_of
 from ...waveform.memory import MemoryWaveform
 from ...waveform.settings import PN_ORDERS, WaveformSettings
 from ...waveform.templates import as_templates
-from ..compute.evaluate import evaluate
+from ..compute.evaluate import Logs, Results, evaluate
 from ..compute.injection import injection_lacks_ringdown
 from ..compute.lal_drift import recorded_lal
 from ..compute.likelihood import PlainLikelihood, Task, check_size, parameter_names
@@ -152,6 +153,7 @@ class Rebuild:
         injected = injection_arguments(config, settings.waveform_arguments)
         return Task(
             sample_parameters(self._posterior, names, *frames, self._prior),
+            read_log_weights(self._analysis, self._rows),
             self._stored,
             self._templates,
             explain=self._explanation,
@@ -182,22 +184,25 @@ class Rebuild:
         """bilby's own objects for the data that the proof chose, without their calibration."""
         return self._data.interferometers(self._guesses)
 
-    def log(self, folder: Path, writer: str = "main") -> RowLog:
-        key, width = self.likelihood.key(), self.likelihood.evaluator.width
-        return RowLog(folder, self._analysis.label, key, width, writer)
-
-    def evaluate(self, log: RowLog, share: slice = slice(None)) -> np.ndarray:
+    def evaluate(self, folder: Path, writer: str = "main", share: slice = slice(None)) -> Results:
+        """The long run, or a ``share`` of its rows. Those that are finished go into ``folder``."""
         analysis, options = self._analysis, self._options
+        evaluator, key = self.likelihood.sliding_evaluator, self.likelihood.key()
+        slides_key = f"{key}.{self.likelihood.slides_key()}"
+        logs = Logs(
+            RowLog(folder, analysis.label, key, evaluator.width, writer),
+            RowLog(folder, analysis.label, slides_key, evaluator.slides_width, writer),
+        )
         return evaluate(
-            self.likelihood.evaluator,
+            evaluator,
             self.likelihood.samples,
             npool=options.npool,
             title=(analysis.label or analysis.path.name) if options.progress else None,
-            log=log,
+            logs=logs,
             share=share,
         )
 
-    def finish(self, results: np.ndarray) -> tuple[dict[str, np.ndarray], Method]:
+    def finish(self, results: Results) -> tuple[dict[str, np.ndarray], Method]:
         """The columns and how they were made, once the rebuild is proven on every sample."""
         columns, record = self.likelihood.finish(results)
         # Only a likelihood that the user gave needs no proof.

@@ -65,6 +65,20 @@ class EventSummary(TypedDict):
     probability_positive: NotRequired[float]
     sign_balance: NotRequired[float]
     signs_told: NotRequired[bool]
+    background_variance: NotRequired[float | None]
+
+
+class SlidesRecord(TypedDict):
+    variance: float
+    trials: float
+    samples: int
+    effective_samples: float
+    zero_lag: float
+    sample_spread: float
+    step: float
+    lags: list[list[int]]
+    scale: float
+    scores: str
 
 
 class RowsRecord(TypedDict):
@@ -90,6 +104,9 @@ class Method(TypedDict):
     # Format 1 has none of the rest.
     ringdown: NotRequired[str]
     amplitude_prior: NotRequired[str]
+    # By template. It is empty if ``no_slides`` gives a reason.
+    slides: NotRequired[dict[str, SlidesRecord]]
+    no_slides: NotRequired[str]
 
 
 class Record(Method):

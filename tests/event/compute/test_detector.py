@@ -38,7 +38,8 @@ def test_response_and_products_are_bilbys(seed):
         theirs.inner_product(known).real,
         theirs.template_template_inner_product(known, waveform + known / 2).real,
     ]
-    np.testing.assert_allclose(ours.products(row, waves[0], [waves[1:]]), expected, rtol=1e-8)
+    found = ours.overlaps(ours.project(row, waves[0], [waves[1:]]))
+    np.testing.assert_allclose(found, expected, rtol=1e-8)
 
 
 def test_lalinference_spline_is_natural_in_log_frequency():
