@@ -22,6 +22,7 @@ _MODULE_OF = {
     "load_posteriors": "population.catalog",
     "memory_polarizations": "waveform.memory",
     "memory_time_series": "waveform.memory",
+    "plot_memory": "report.memory_figure",
     "rebuild_likelihood": "event.rebuilt",
     "register_family": "waveform.families",
     "ringdown_polarizations": "waveform.memory",

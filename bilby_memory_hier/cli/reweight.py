@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
-from ..event.options import Options
+from ..event.options import WRITING_OPTIONS, Options
 from ..files.folders import RESULT_SUFFIXES, expand_files
 from .command import command, key_values, non_negative_int, positive_int
 
@@ -19,6 +19,7 @@ _LIST_OPTIONS = (
     *("minimum_frequency", "maximum_frequency"),
 )
 _SAMPLES_PER_JOB = 2000
+_FIGURE_SUFFIXES = (".pdf", ".png", ".svg")
 _DETECTOR_VALUE = re.compile(r"([A-Za-z]+\d?)[=:](.+)", re.DOTALL)
 
 
@@ -36,6 +37,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--template", **many, metavar="NAME", help="templates besides paper and completed")
     add("--max-samples", type=positive_int, metavar="N", help="keep N random samples, in a copy")
     add("--seed", type=non_negative_int, default=0, help="seed for --max-samples (default 0)")
+    add("--figure", type=Path, metavar="FILE", help="draw the memory with the whitened data")
     add("--overwrite", action="store_true", help="replace memory columns that are there already")
     add("--allow-unproven", action="store_true", help="go on without a proof of the rebuild")
 
@@ -84,6 +86,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         except (InputError, OSError) as error:
             outcomes.append(Outcome(given, "failed", str(error)))
     outputs = _outputs(args, paths)
+    if args.figure:
+        _check_figure(args, len(outputs))
     for path, output in outputs.items():
         its_options = dataclasses.replace(options, output=output, several_files=len(outputs) > 1)
         try:
@@ -109,7 +113,35 @@ def main(argv: Sequence[str] | None = None) -> int:
     # A file that was skipped or failed may be the one that an option was meant for.
     if unused and len(unused) >= len(outputs) - other_files and (idle := set.intersection(*unused)):
         raise InputError(f"no file had any use for {', '.join(sorted(idle))}. Check its spelling.")
+    # A Mixed label has no settings, and no likelihood to draw.
+    drawable = [each for each in outcomes if each.record and "settings" in each.record]
+    if args.figure and (drawable or not status):
+        label = drawable[0].label if drawable and (args.label or args.best_label) else None
+        _write_figure(args.figure, next(iter(outputs)), label, options)
     return status
+
+
+def _check_figure(args: argparse.Namespace, files: int) -> None:
+    from ..files.atomic import check_writable
+
+    if files > 1 or args.condor:
+        raise InputError("--figure takes one result file, and no --condor.")
+    if args.figure.suffix.lower() not in _FIGURE_SUFFIXES:
+        raise InputError(f"--figure {args.figure} must end in {', '.join(_FIGURE_SUFFIXES)}.")
+    args.figure.parent.mkdir(parents=True, exist_ok=True)
+    check_writable(args.figure)
+
+
+def _write_figure(target: Path, path: Path, label: str | None, options: Options) -> None:
+    from ..files.atomic import replacing
+    from ..report.memory_figure import plot_memory
+    from ..report.style import style
+
+    given = {key: value for key, value in vars(options).items() if key not in WRITING_OPTIONS}
+    figure = plot_memory(path, label, **given)
+    with style(), replacing(target) as draft:
+        figure.savefig(draft, format=target.suffix[1:].lower())
+    print(f"Figure: {target}")
 
 
 def _options(args: argparse.Namespace) -> Options:

@@ -1,8 +1,11 @@
-"""Numbers as text, with only the digits that are known."""
+"""Numbers as text, with only the digits that are known; and counts and lists of names."""
 
 import math
+from collections.abc import Sequence
 
 from .quadrature.posterior import Interval, half_width
+
+_NAMES_LISTED = 5
 
 
 def known_places(scale: float, error: float | None = None) -> int:
@@ -59,3 +62,12 @@ def log_bayes_factor_text(value: float, error: float | None) -> str:
 def probability_text(probability: float) -> str:
     text = f"{probability:.2f}"
     return {"0.00": "<0.01", "1.00": ">0.99"}.get(text, text)
+
+
+def count_text(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def names_text(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_LISTED
+    return ", ".join(sorted(names)[:_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")

@@ -10,6 +10,12 @@ from ..core.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+# These decide what is written. The others say how the likelihood is rebuilt.
+WRITING_OPTIONS = {
+    *("output", "labels", "best_label", "slim", "template", "npool"),
+    *("max_samples", "seed", "overwrite", "progress"),
+}
+
 
 @dataclass(frozen=True)
 class Options:

@@ -14,17 +14,11 @@ from ..files.results.read import Analysis, read_analyses
 from ..files.results.rift import is_rift, refuse_rift
 from ..waveform.binary import PARAMETERS
 from .batch.plan import candidate_labels
-from .options import Options, PathLike
+from .options import WRITING_OPTIONS, Options, PathLike
 from .rebuild.conditioning import psd_span
 from .rebuild.likelihood import Rebuild
 from .rebuild.settings import read_settings
 from .rebuild.sources import open_rate
-
-# These decide what is written, and nothing is.
-_NOT_FOR_A_LIKELIHOOD = {
-    *("output", "labels", "best_label", "slim", "template", "npool"),
-    *("max_samples", "seed", "overwrite", "progress"),
-}
 
 
 def rebuild_likelihood(
@@ -51,20 +45,26 @@ def rebuild_likelihood(
     -------
     bilby.gw.GravitationalWaveTransient
     """
-    if refused := sorted(_NOT_FOR_A_LIKELIHOOD & set(options)):
-        raise InputError(f"rebuild_likelihood writes nothing, and has no use for {refused[0]}.")
+    rebuild = rebuild_analysis(path, label, options)
+    with quiet_bilby():
+        interferometers = rebuild.interferometers()
+        for each, detector in zip(interferometers, rebuild.likelihood.detectors, strict=True):
+            if detector.calibration is not None:
+                each.calibration_model = detector.calibration.bilby_model()
+        generator = copy.copy(rebuild.likelihood.generator)
+        generator.parameter_conversion = convert_missing_parameters
+        return bilby.gw.GravitationalWaveTransient(interferometers, generator)
+
+
+def rebuild_analysis(path: PathLike, label: str | None, options: Mapping[str, Any]) -> Rebuild:
+    """The analysis that `rebuild_likelihood` would choose, proven on a few samples."""
+    if refused := sorted(WRITING_OPTIONS & set(options)):
+        raise InputError(f"this call writes nothing, and has no use for {refused[0]}.")
     candidates = candidate_labels(read_analyses(path), [label] if label else [])
     analysis = min(candidates, key=lambda each: (is_rift(each), not _is_proven(each)))
     try:
         with quiet_bilby():
-            rebuild = Rebuild(analysis, None, Options.from_keywords(**options))
-            interferometers = rebuild.interferometers()
-            for each, detector in zip(interferometers, rebuild.likelihood.detectors, strict=True):
-                if detector.calibration is not None:
-                    each.calibration_model = detector.calibration.bilby_model()
-            generator = copy.copy(rebuild.likelihood.generator)
-            generator.parameter_conversion = convert_missing_parameters
-            return bilby.gw.GravitationalWaveTransient(interferometers, generator)
+            return Rebuild(analysis, None, Options.from_keywords(**options))
     except InputError as error:
         reason = str(error).removeprefix(f"{analysis.name}: ")
         raise InputError(f"{analysis.name}: {reason}") from error

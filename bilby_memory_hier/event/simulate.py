@@ -140,12 +140,18 @@ def inject(
     likelihood: bilby.gw.GravitationalWaveTransient,
     truth: dict[str, float],
     rng: np.random.Generator,
+    noise_variance: float = 1.0,
 ) -> None:
-    """Set the data to Gaussian noise plus the signal, with ``truth["memory_amplitude"]``."""
+    """Set the data to Gaussian noise plus the signal, with ``truth["memory_amplitude"]``.
+
+    The noise has ``noise_variance`` times the power that the detectors' PSDs give.
+    """
     wave = completed_generator(likelihood.waveform_generator).frequency_domain_strain(truth)
     for detector in likelihood.interferometers:
         band, data = detector.frequency_mask, detector.get_detector_response(wave, truth)
-        scale = np.sqrt(detector.power_spectral_density_array[band] * _DURATION / 4)
+        scale = np.sqrt(
+            noise_variance * detector.power_spectral_density_array[band] * _DURATION / 4
+        )
         data[band] += scale * (rng.normal(size=(band.sum(), 2)) @ [1, 1j])
         detector.set_strain_data_from_frequency_domain_strain(
             data, _SAMPLING_FREQUENCY, _DURATION, detector.start_time
@@ -159,7 +165,13 @@ def _recorded(truth: dict[str, float]) -> dict[str, float]:
 
 
 def simulate_event(
-    rng: np.random.Generator, number: int, *, amplitude: float, snr: float, samples: int
+    rng: np.random.Generator,
+    number: int,
+    *,
+    amplitude: float,
+    snr: float,
+    samples: int,
+    noise_variance: float = 1.0,
 ) -> SimulatedEvent:
     """An event whose free parameters are drawn from their priors, with about this network SNR."""
     truth = random_source(rng, number) | {"memory_amplitude": amplitude}
@@ -169,7 +181,7 @@ def simulate_event(
     scale = snr / np.sqrt(np.sum(np.abs(basis) ** 2) / 2)
     basis, central = basis * scale, truth["luminosity_distance"] / scale
     truth["luminosity_distance"] = central / rng.uniform(1 / _DISTANCE_RANGE, _DISTANCE_RANGE)
-    inject(likelihood, truth, rng)
+    inject(likelihood, truth, rng, noise_variance)
 
     data = _whitened(likelihood, [d.frequency_domain_strain for d in likelihood.interferometers])
     psi, phase, gain, log_likelihood = _draw(basis, data, rng, samples)

@@ -26,7 +26,9 @@ PACKAGE = "bilby_memory_hier"
 SUMMARY, ARRAYS, FORECAST = "summary.json", "fit_data.npz", "forecast.json"
 RESULT, REPORT, LISTING = "memory_result.json", "report.html", "fit_files.json"
 EVENT_CSV, EVENT_LATEX, MACROS = "event_table.csv", "event_table.tex", "headline_macros.tex"
-FIGURES = {name: f"{name}.pdf" for name in ("events", "posterior", "population", "forecast")}
+FIGURES = {
+    name: f"{name}.pdf" for name in ("events", "posterior", "population", "forecast", "background")
+}
 ALL_FILES = frozenset(
     {SUMMARY, ARRAYS, FORECAST, RESULT, REPORT, LISTING, EVENT_CSV, EVENT_LATEX, MACROS}
     | {*FIGURES.values()}
@@ -48,10 +50,10 @@ def stamp() -> Stamp:
     return {"package": PACKAGE, "package_version": __version__, "format_version": FORMAT_VERSION}
 
 
-def fit_files(joint: bool) -> frozenset[str]:
-    """The names of the files that a fit writes."""
+def fit_files(joint: bool, background: bool = False) -> frozenset[str]:
+    """The names of the files that a fit writes. It has a ``background`` if events have slides."""
     unwritten = {FORECAST, FIGURES["forecast"], *([] if joint else [FIGURES["population"]])}
-    return ALL_FILES - unwritten
+    return ALL_FILES - unwritten - (set() if background else {FIGURES["background"]})
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
@@ -98,7 +100,8 @@ def check_outdir(
     joint, forecast
         Whether the fit will be joint, and whether a forecast will be added to it.
     """
-    with _held(Path(outdir), fit_files(joint) | (FORECAST_FILES if forecast else set())):
+    names = fit_files(joint, background=True)
+    with _held(Path(outdir), names | (FORECAST_FILES if forecast else set())):
         pass
 
 
@@ -166,7 +169,7 @@ def _has_our_mark(path: Path) -> bool:
     if path.name == ARRAYS and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as arrays:
             return f"{SUMMARY_DIGEST}.npy" in arrays.namelist()
-    if path.suffix != ".pdf":
+    if path.suffix != ".pdf" or path.name == FIGURES["background"]:
         return False
     # Our figures have no date, which matplotlib writes unless it is told not to.
     owner = read_stamped(path.with_name(FORECAST if path.stem == "forecast" else SUMMARY))

@@ -29,10 +29,29 @@ class PaperEstimate(Intervals):
     log_bayes_factor_memory: float
 
 
+class BackgroundSummary(TypedDict):
+    """The numbers are None if it covers no event."""
+
+    n_events: int
+    left_out: list[dict[str, str]]
+    variance: float | None
+    variance_error: float | None
+    noise_differs: bool
+    flagged: list[str]
+    statistic: float | None
+    spread: float | None
+    slides: int
+    p_value: float | None
+    p_value_is_limit: bool
+    changed_rows: list[str]
+    rescaled: Intervals | None
+
+
 class FitSummary(Intervals):
     n_events: int
     template: str
     paper: PaperEstimate | None
+    background: BackgroundSummary | None
     bounds: dict[str, list[float]]
     edges: list[str]
 
@@ -152,7 +171,13 @@ class Influence(TypedDict):
     sigma_memory_shift: float
 
 
-class EventRow(Influence):
+class EventNoise(TypedDict):
+    background_variance: float | None
+    background_trials: float | None
+    noise_differs: bool
+
+
+class EventRow(Influence, EventNoise):
     name: str
     label: str | None
     model: str

@@ -19,7 +19,7 @@ def upgrade_fit(summary: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     if summary["format_version"] > 1:
         return
     for fit in (summary, summary["memory_only"]):
-        fit.update(template="paper", paper=None)
+        fit.update(template="paper", paper=None, background=None)
     summary["memory_only"]["notes"] = []
     summary["log_bayes_factor_error"] = None
     summary["notes"].append(_VERSION_1_NOTE)
@@ -34,6 +34,9 @@ def upgrade_fit(summary: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
             convention_known=recorded,
             lacks_32_mode=lacks_32_mode(row["model"], row["quadrupole_only"]),
             lal_drift=None,
+            background_variance=None,
+            background_trials=None,
+            noise_differs=False,
         )
     shown = [(each["name"], w) for each in summary["most_influential"] for w in each["whiskers"]]
     arrays["whiskers.name"] = np.array([name for name, _ in shown])

@@ -37,6 +37,7 @@ from ..files.fit_summary import (
 from .bounds import MemoryBounds
 from .catalog import Catalog
 from .checks import robustness
+from .checks.background import measure_background
 from .checks.events import describe_event
 from .checks.monte_carlo_error import event_variances, sampler_variances
 from .checks.regions import draw_regions, grid_regions
@@ -68,6 +69,7 @@ class CatalogFit:
         self.catalog, self.bounds, self.seed, self.template = catalog, bounds, seed, template
         options = _checked_joint_options(joint_options or {})
         self.memory, self.joint = fit_tables(catalog.posteriors, bounds, seed, template), None
+        self.memory.background = measure_background(catalog.posteriors, template, bounds, seed)
         self.alternatives, skipped = self._alternatives()
         # load_catalog has said it already, if it was told the template.
         unsaid = [note for note in [*self.memory.notes, *skipped] if note not in catalog.notes]
@@ -133,6 +135,7 @@ class CatalogFit:
         whiskers = self._whiskers()
         arrays |= named_arrays("signed_snrs", signed_snrs) | named_arrays("signs", signs)
         arrays |= named_arrays("whiskers", whiskers)
+        arrays |= memory.background.arrays if memory.background else {}
         variances = event_variances(checked.events, draws)
         errors = np.sqrt(variances.sum(axis=0) + sampling).tolist()
         events = self._events(variances)
@@ -143,6 +146,7 @@ class CatalogFit:
             "template": memory.template,
             **headline,
             "paper": self._paper_estimate(),
+            "background": memory_only["background"],
             "bounds": checked.summary["bounds"],
             "edges": checked.edges,
             **verdicts,

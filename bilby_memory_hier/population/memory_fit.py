@@ -25,6 +25,8 @@ from ..core.quadrature.mixture import Mixture, MixtureSet
 from ..core.quadrature.posterior import MU, PARAMETERS
 from ..files.fit_summary import GridSummary, PaperEstimate, SharedAmplitude
 from .bounds import DEFAULT_BOUNDS, MemoryBounds
+from .checks.background import Background, measure_background
+from .checks.background_text import background_lines, background_warnings
 from .event_samples import event_name, event_samples, template_note, template_used
 
 logger = logging.getLogger(__name__)
@@ -43,7 +45,11 @@ class MemoryFit:
         The estimate with the paper's template, where that is not the one fitted.
     notes
         Says so if some events lack the template.
+    background
+        What the events' time slides say, if they have any.
     """
+
+    background: Background | None = None
 
     def __init__(
         self,
@@ -102,6 +108,7 @@ class MemoryFit:
             "template": self.template,
             **self.posterior.intervals(),
             "paper": self.paper,
+            "background": self.background.summary if self.background else None,
             "log_bayes_factor": self.log_bayes_factor,
             "bounds": {f"{name}_memory": list(pair) for name, pair in asdict(self.bounds).items()},
             "edges": self.edges,
@@ -117,6 +124,8 @@ class MemoryFit:
             beside = f" (the paper's: {interval_text(self.paper[name])})" if self.paper else ""
             lines.append(f"{name}: {interval_text(self.summary[name])}{beside}")
         lines += [f"The posterior reaches the prior's edge at {edge}." for edge in self.edges]
+        if self.background:
+            lines += background_lines(self.background.summary)
         return "\n".join(lines + self.notes)
 
 
@@ -141,7 +150,7 @@ def fit_memory(
     bounds
         The flat priors.
     seed
-        Of ``MemoryFit.samples``. No number in the summary depends on it.
+        Of ``MemoryFit.samples``, and of the slides that the background's p-value is counted in.
     template
         A template or its name. An event that lacks ``completed`` is fitted with the paper's
         columns, and a warning is logged.
@@ -152,10 +161,12 @@ def fit_memory(
         It has ``summary``, ``cdf(name, value)``, ``quantile(name, probability)``,
         ``log_bayes_factor``, ``edges`` and ``samples``. The names are ``mu_memory``,
         ``sigma_memory`` and ``amplitude``. ``summary["paper"]`` has the estimate with the
-        paper's template, unless that is the one fitted.
+        paper's template, unless that is the one fitted. ``summary["background"]`` has the
+        ``variance`` and the ``p_value`` of the events' time slides, or is None without any.
     """
     fit = fit_tables(posteriors, bounds, seed, template)
-    for note in fit.notes:
+    fit.background = measure_background(posteriors, template, bounds, seed)
+    for note in [*fit.notes, *background_warnings(fit.summary["background"], fit.summary)]:
         logger.warning(note)
     return fit
 

@@ -13,10 +13,11 @@ from matplotlib.ticker import MaxNLocator, NullFormatter
 from ..core.errors import InputError
 from ..files.fit_folder import FitFolder, read_folder
 from ..population.checks.regions import Contours
+from .background_figure import plot_background
 from .events_figure import plot_events
 from .style import COLUMN_WIDTH, FIT_COLOURS, GREY, ORANGE, plain_label, styled
 
-__all__ = ["plot_events", "plot_population", "plot_posterior"]
+__all__ = ["plot_background", "plot_events", "plot_population", "plot_posterior"]
 
 Folder: TypeAlias = FitFolder | str | os.PathLike[str]
 

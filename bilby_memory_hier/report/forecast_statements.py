@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from ..core.digits import rounded
+from ..core.digits import count_text, rounded
 from ..core.quadrature.posterior import AMPLITUDE, LEVELS, MU
 from ..files.fit_summary import Forecast, Recipe, Simulation
 from ..forecast.simulation import BAYES_FACTOR, LARGEST_CATALOG, SHARED
-from .statements import count_text
 
 RECIPE_NAMES = {
     "joint": "joint fit",

@@ -52,7 +52,7 @@ def write_fit(
     dict
         The content of ``summary.json``.
     """
-    path, names = Path(outdir), fit_files(joint=injections is not None)
+    path, names = Path(outdir), fit_files(joint=injections is not None, background=True)
     with rewriting(path, names, new_fit=True) as drafts:
         fit = CatalogFit(catalog, bounds, seed, template, injections, joint_options)
         summary, arrays = fit.check()
@@ -107,7 +107,7 @@ def add_forecast(
         )
         write_json(drafts / FORECAST, folder.forecast)
         # The page links to these, and a folder of format version 1 has no tables.
-        of_fit = fit_files(joint=bool(folder.summary["joint"]))
+        of_fit = fit_files(joint=bool(folder.summary["joint"]), background=True)
         absent = {name for name in of_fit if not os.path.lexists(path / name)}
         write_report(folder, drafts, FORECAST_FILES | absent)
     return folder.forecast

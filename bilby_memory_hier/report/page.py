@@ -9,13 +9,15 @@ import jinja2
 from matplotlib.figure import Figure
 
 from ..core import digits
+from ..core.background import FALSE_ALARM_PROBABILITY
 from ..core.importance import MIN_EFFECTIVE_SAMPLES
 from ..core.quadrature.posterior import PARAMETERS, half_width
 from ..files.fit_files import EVENT_CSV, EVENT_LATEX, FIGURES, MACROS, REPORT
 from ..files.fit_folder import FitFolder
+from ..population.checks import background_text
 from ..population.checks.events import MAX_MONTE_CARLO_ERROR
 from . import forecast_statements, statements, tables
-from .figures import plot_events, plot_population, plot_posterior
+from .figures import plot_background, plot_events, plot_population, plot_posterior
 from .forecast_figure import plot_forecast
 from .style import style
 
@@ -31,6 +33,8 @@ def write_report(folder: FitFolder, drafts: Path, names: Collection[str]) -> Non
     figures = {"events": plot_events(folder), "posterior": plot_posterior(folder)}
     if folder.summary["joint"]:
         figures["population"] = plot_population(folder)
+    if "background.edges" in folder.arrays:
+        figures["background"] = plot_background(folder)
     if folder.forecast:
         figures["forecast"] = plot_forecast(folder.forecast)
     images = {
@@ -59,6 +63,8 @@ def _page(folder: FitFolder, images: dict[str, str]) -> str:
         tables=list(_TABLES),
         words=statements,
         forecast_words=forecast_statements,
+        background_words=background_text,
+        false_alarm=FALSE_ALARM_PROBABILITY,
         digits=digits,
         half_width=half_width,
         parameters=PARAMETERS,

@@ -1,24 +1,25 @@
 """A fit in words: the same sentences for the terminal, the summary and the page."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from ..core.digits import (
+    count_text,
     interval_text,
     log_bayes_factor_text,
+    names_text,
     probability_text,
     rounded,
 )
-from ..core.quadrature.posterior import MU, PARAMETERS, Parameter
+from ..core.quadrature.posterior import MU, PARAMETERS, SIGMA, Parameter
 from ..files.fit_summary import EventRow, Hypothesis, PaperEstimate, Summary, Verdict
+from ..population.checks.background_text import background_lines, background_warnings
 from ..population.checks.regions import ENCLOSED
 
 HYPOTHESIS_NAMES: dict[Hypothesis, str] = {
     "general_relativity": "General relativity (1, 0)",
     "no_memory": "No memory (0, 0)",
 }
-
-_NAMES_LISTED = 5
 
 # For each flag of an event: its short name, its test, and what it means for the fit.
 _EVENT_FLAGS: list[tuple[str, Callable[[EventRow], object], str]] = [
@@ -76,6 +77,7 @@ def headline_text(summary: Summary, name: Parameter) -> str:
 def event_cells(event: EventRow) -> dict[str, str | None]:
     """An event's numbers, for a table. None where its folder did not keep one."""
     positive, balance = event["probability_positive"], event["sign_balance"]
+    variance = event["background_variance"]
     at_least = "" if event["signs_told"] else "≥"
     return {
         "memory_snr": rounded(event["memory_snr"], 2),
@@ -84,6 +86,7 @@ def event_cells(event: EventRow) -> dict[str, str | None]:
         "log_bayes_factor": log_bayes_factor_text(
             event["log_bayes_factor"], event["log_bayes_factor_error"]
         ),
+        "background_variance": None if variance is None else f"{variance:.2f}",
         "effective_samples": rounded(event["effective_samples"], 2),
         "influence": f"{event['influence']:.{2 if event['influence'] >= 0.1 else 3}f}",
     }
@@ -102,17 +105,9 @@ def verdict(hypothesis: Verdict) -> tuple[str, str]:
     return "allowed", f"it lies inside the {max(1, math.ceil(100 * level))}% credible region"
 
 
-def count_text(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def names_text(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_LISTED
-    return ", ".join(sorted(names)[:_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
-
-
 def event_flags(event: EventRow) -> list[str]:
-    return [name for name, applies, _ in _EVENT_FLAGS if applies(event)]
+    flags = [name for name, applies, _ in _EVENT_FLAGS if applies(event)]
+    return flags + ["noise unlike its PSD"] * event["noise_differs"]
 
 
 def prior_statement(summary: Summary) -> str:
@@ -138,6 +133,7 @@ def fit_warnings(summary: Summary) -> list[str]:
     for edge in summary["shared_amplitude"]["edges"]:
         if edge not in summary["edges"]:
             warnings.append(f"The shared amplitude's posterior reaches the edge at {edge}.")
+    warnings += background_warnings(summary["background"], summary["memory_only"])
     for _, applies, message in _EVENT_FLAGS:
         if names := [event["name"] for event in summary["events"] if applies(event)]:
             warnings.append(
@@ -189,6 +185,13 @@ def fit_text(summary: Summary) -> str:
     lines += [f"  {name:<18}{value}" for name, value in rows.items()]
     for key, name in HYPOTHESIS_NAMES.items():
         lines.append("{} is {}: {}.".format(name, *verdict(summary[key])))
+    lines += background_lines(background := summary["background"])
+    if background and background["rescaled"]:
+        before, after = (
+            interval_text(each[SIGMA], headline_errors(summary)[SIGMA])
+            for each in (summary["memory_only"], background["rescaled"])
+        )
+        lines.append(f"Rescaling the noise takes the memory-only {SIGMA} from {before} to {after}.")
     lines.append(f"Flat priors: {priors}.")
     if summary["failed_samples"]:
         lines.append(f"Samples marked NaN: {summary['failed_samples']:,}.")

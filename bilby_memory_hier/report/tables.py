@@ -10,6 +10,7 @@ from typing import Any
 from ..core import digits
 from ..core.quadrature.posterior import AMPLITUDE, MU, SIGMA, Interval, Parameter
 from ..files.fit_summary import EventRow, PaperEstimate, Summary
+from ..population.checks.background_text import p_value_text, variance_parts
 from . import statements
 
 _CSV_COLUMNS = (
@@ -27,6 +28,7 @@ _CSV_COLUMNS = (
     "signs_told",
     "log_bayes_factor",
     "log_bayes_factor_error",
+    "background_variance",
     "effective_samples",
     "influence",
     "flags",
@@ -108,6 +110,12 @@ def headline_macros(summary: Summary) -> str:
     values = {"Events": str(summary["n_events"]), **_estimate_macros(summary, summary, "")}
     if summary["paper"]:
         values |= _estimate_macros(summary, summary["paper"], "Paper")
+    if (background := summary["background"]) and background["rescaled"]:
+        error = statements.headline_errors(summary)[SIGMA]
+        values["BackgroundEvents"] = str(background["n_events"])
+        values["BackgroundVariance"] = r" \pm ".join(variance_parts(background))
+        values["PValue"] = re.sub("[<>]", r"{\g<0>}", p_value_text(background))
+        values["RescaledSigma"] = _interval(background["rescaled"][SIGMA], error)
     lines = _comments(summary, "Intervals are medians with the distances to 84% and to 16%.")
     for name, value in values.items():
         lines.append(rf"\newcommand{{\Memory{name}}}{{\ensuremath{{{value}}}}}")

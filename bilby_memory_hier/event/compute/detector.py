@@ -76,13 +76,18 @@ class Detector:
         self._site.strain_data = self._site.power_spectral_density = None
         self._site.calibration_model = self._site.meta_data = None
 
-    def whitened(self, parameters: Parameters, *waves: Polarizations) -> list[np.ndarray]:
-        """bilby's ``get_detector_response`` of each wave on the band, times ``whitening``."""
+    def pattern(self, parameters: Parameters) -> tuple[float, float, float]:
+        """The response to plus and to cross, and when in the segment the wave's t = 0 arrives."""
         ra, dec, psi, time = (parameters[key] for key in ("ra", "dec", "psi", "geocent_time"))
         antenna_time = time if self._site.reference_time is None else self._site.reference_time
         plus = self._site.antenna_response(ra, dec, antenna_time, psi, "plus")
         cross = self._site.antenna_response(ra, dec, antenna_time, psi, "cross")
         delay = (time - self.start_time) + self._site.time_delay_from_geocenter(ra, dec, time)
+        return plus, cross, delay
+
+    def whitened(self, parameters: Parameters, *waves: Polarizations) -> list[np.ndarray]:
+        """bilby's ``get_detector_response`` of each wave on the band, times ``whitening``."""
+        plus, cross, delay = self.pattern(parameters)
         response = self._time_shift(delay) * self.whitening
         if self.calibration is not None:
             response *= self.calibration.factor(parameters)

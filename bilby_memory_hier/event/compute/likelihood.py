@@ -123,10 +123,15 @@ class PlainLikelihood:
     def parameters(self, row: int) -> dict[str, float]:
         return dict(zip(self.evaluator.names, self.samples[row].tolist(), strict=True))
 
+    @property
+    def weighted_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Some rows, and the weights with which they stand for the whole posterior."""
+        return choose_rows(self._task.samples, self._task.log_weights)
+
     @cached_property
     def sliding_evaluator(self) -> Evaluator:
         """The evaluator of the long run, which slides its samples if the segment has room."""
-        rows, weights = choose_rows(self._task.samples, self._task.log_weights)
+        rows, weights = self.weighted_rows
         for row in rows[:_PROBE_ROWS]:
             try:
                 signal = self.waveform.signal(self.parameters(row))

@@ -16,6 +16,7 @@ from ...core.quadrature.posterior import MU, SIGMA, Intervals
 from ...files.fit_summary import EventRow, Influence, lacks_32_mode
 from ..event_samples import event_metadata, event_name, model_name, template_used
 from ..memory_fit import MemoryFit
+from .background import event_noise
 
 # An event should move no headline number by more than this many half-widths.
 MAX_MONTE_CARLO_ERROR = 0.03
@@ -72,6 +73,7 @@ def describe_event(
         "quadrupole_only": waveform.get("quadrupole_only"),
         "lacks_32_mode": not waveform.get("has_32_mode", has_32_mode),
         "lal_drift": record.get("proof", {}).get("lal_drift"),
+        **event_noise(posterior, template, name),
         **influence,
         "monte_carlo_error": error,
         "samples_needed": math.ceil(shortfall * columns[0].size - 1e-9)
