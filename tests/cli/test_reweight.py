@@ -170,7 +170,7 @@ def test_the_dags_jobs_split_an_event_and_give_the_same_columns(run, data, tmp_p
     assert_columns(read_analyses(path)[0], run.expected)
 
 
-@pytest.mark.parametrize("page", ["reweighting.md", "catalog.md"])
+@pytest.mark.parametrize("page", ["reweighting.md", "release-files.md"])
 def test_the_manuals_reweighting_commands_parse(page):
     lines = "".join(code_blocks(page, "sh")).replace("\\\n", " ").splitlines()
     commands = [shlex.split(line, comments=True) for line in lines]
@@ -191,7 +191,7 @@ def test_the_manuals_python_runs(run, result, data, monkeypatch):
 
 def test_the_manual_lists_every_option_and_every_entry_of_the_record(result, data):
     manual = "".join(
-        (ROOT / "docs" / page).read_text() for page in ("reweighting.md", "catalog.md")
+        (ROOT / "docs" / page).read_text() for page in ("reweighting.md", "release-files.md")
     )
     for option in set(re.findall(r"--[a-z-]+", build_parser().format_help())) - {"--help"}:
         assert f"`{option}" in manual

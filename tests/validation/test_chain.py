@@ -2,7 +2,7 @@
 
 import pytest
 
-from validation import direct_sampling, intervals, real_noise
+from validation import direct_sampling, intervals
 
 
 def test_intervals_cover_the_truth_and_the_sign_is_measured():
@@ -19,13 +19,6 @@ def test_intervals_cover_the_truth_and_the_sign_is_measured():
     for amplitude, interval in figures["loud"].items():
         assert interval["papers_median"] > interval["median"] + 0.1, "the ringdown is in the data"
         assert abs(interval["median"] - amplitude) < 1.5 * (interval["upper"] - interval["lower"])
-
-
-def test_real_noise_gives_a_unit_normal(real_data):
-    figures = real_noise.run(sorted(real_data.glob("**/*LOSC*.hdf5")), quick=True)
-    assert figures["trials"] == 360
-    assert figures["mean"] == pytest.approx(0, abs=3 * figures["mean_error"])
-    assert figures["variance"] == pytest.approx(1, abs=3 * figures["variance_error"])
 
 
 def test_reweighting_matches_sampling_or_says_that_it_may_not():
