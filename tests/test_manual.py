@@ -7,6 +7,7 @@ import shlex
 import numpy as np
 import pytest
 
+import bilby_memory_hier
 from tests.manual import ROOT, code_blocks, python_blocks
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -21,9 +22,9 @@ def test_getting_started(tmp_path, monkeypatch):
     assert "Forecast" in (tmp_path / "my_fit" / "report.html").read_text()
 
 
-def test_api():
+def test_the_source_models_example():
     names = {}
-    exec("\n".join(python_blocks("api.md")), names)
+    exec("\n".join(python_blocks("models.md")), names)
     plain = names["generator"].frequency_domain_strain(names["source"] | {"memory_amplitude": 0})
     added = names["signal"]["plus"] - plain["plus"]
     np.testing.assert_allclose(added, names["memory"]["plus"], rtol=0, atol=1e-9 * abs(added).max())
@@ -39,3 +40,22 @@ def test_links(page):
         if not target.exists() or (anchor and anchor not in anchors):
             broken.append(f"{name}#{anchor}")
     assert not broken
+
+
+def documented():
+    """The dotted names on the API page, without the package's own."""
+    text = (ROOT / "docs" / "api.md").read_text()
+    return set(re.findall(r"^\.\. auto\w+:: bilby_memory_hier\.(\S+)", text, flags=re.M))
+
+
+def test_the_api_page_has_every_public_name():
+    assert set(bilby_memory_hier.__all__) - documented() == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_api_page_has_every_name_that_an_example_imports(page):
+    imports = re.findall(r"^from bilby_memory_hier\.?(\S*) import (.*)", page.read_text(), re.M)
+    names = {
+        f"{module}.{name}".lstrip(".") for module, listed in imports for name in listed.split(", ")
+    }
+    assert names - documented() == set()

@@ -14,6 +14,7 @@ from .priors import QUANTILE_NAMES, with_shares
 
 Dataset = Mapping[str, Array]
 
+#: The paper's tilts, which are gwpopulation's ``iid_spin_orientation_gaussian_isotropic``.
 spin_tilts = iid_spin_orientation_gaussian_isotropic
 
 

@@ -25,6 +25,7 @@ from ..core.joint.normalisation import (
 from .event_samples import event_metadata
 
 # fmt: off
+#: The hyperparameters that are simulated by default, with general relativity's memory.
 TRUTH = {
     "alpha_1": 1.8, "alpha_2": 4.5, "break_mass": 36.0, "mpp_1": 10.0, "sigpp_1": 1.5,
     "mpp_2": 33.0, "sigpp_2": 4.0, "lam_0": 0.45, "lam_1": 0.45, "beta": 1.2, "lamb": 2.7,
