@@ -59,3 +59,9 @@ def test_the_api_page_has_every_name_that_an_example_imports(page):
         f"{module}.{name}".lstrip(".") for module, listed in imports for name in listed.split(", ")
     }
     assert names - documented() == set()
+
+
+def test_the_changelog_and_the_citation_have_the_packages_version():
+    version = bilby_memory_hier.__version__
+    assert re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)[1] == version
+    assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text()
