@@ -1,7 +1,7 @@
-"""The memory as it accumulates from the infinite past.
+"""The total memory, counted from the infinite past.
 
-A model's emission covers only what matters in the band. The inspiral before it adds a tenth to a
-third of the final memory, which post-Newtonian theory supplies.
+A model's modes start only as early as the detectors' band needs. The inspiral before that adds a
+tenth to a third of the final memory, and post-Newtonian theory supplies it here.
 """
 
 import math
@@ -14,10 +14,11 @@ from .binary import Binary
 from .emission import Series, Signal, Stretch, mode_power
 from .merger import find_merger
 
-# x = (M Omega)^(2/3) where the radiated energy is read off the orbit's frequency: past the taper
-# of the merger's stretch, and early enough for the post-Newtonian series.
+# The value of x = (M Omega)^(2/3) at which the model is matched to the post-Newtonian energy. It is
+# after the taper of the merger's stretch, and early enough for the series to hold.
 _MATCHED_X = 0.115
-# A tapered emission is at full strength once it has radiated this share of what came before it.
+# Tapered modes are taken to be at full amplitude once they have radiated this fraction of the
+# energy that was radiated before they start.
 _TAPER_ENERGY = 0.1
 
 
@@ -41,7 +42,7 @@ def memory_at(signal: Signal, times: np.ndarray) -> np.ndarray:
 
 
 def _rates(signal: Signal) -> list[Series]:
-    """The memory's rates, without the lead-in that stands in for the early inspiral in band."""
+    """The memory's rates, without the extrapolation that `with_lead_in` put before each."""
     return [
         Series(rate.values[-stretch.news.shape[1] :], stretch.start, stretch.step)
         for rate, stretch in zip(signal.rates, signal.emission.stretches, strict=True)
@@ -49,7 +50,7 @@ def _rates(signal: Signal) -> list[Series]:
 
 
 def _fluxes(signal: Signal) -> list[Series]:
-    """The energy radiated per second, over the total mass."""
+    """The energy radiated per second in each stretch, in units of the total mass."""
     binary, fluxes = signal.binary, []
     scale = (binary.distance / lal.C_SI) ** 2 / (16 * math.pi * binary.mass_seconds)
     for stretch in signal.emission.stretches:
@@ -64,6 +65,7 @@ def _times(series: Series) -> np.ndarray:
 
 
 def _integral(parts: list[Series], times: np.ndarray) -> np.ndarray:
+    """The sum of the series' running integrals, at these times."""
     sums = (cumulative_trapezoid(part.values, dx=part.step, initial=0) for part in parts)
     return np.sum(
         [np.interp(times, _times(p), s) for p, s in zip(parts, sums, strict=True)], axis=0
@@ -71,8 +73,10 @@ def _integral(parts: list[Series], times: np.ndarray) -> np.ndarray:
 
 
 def _early_energy(signal: Signal) -> float:
-    """What was radiated before the emission starts: the orbit's binding energy at a late time,
-    less what the emission has carried off by then."""
+    """The energy radiated before the model's modes start, in units of the total mass.
+
+    It is the orbit's binding energy at a matching time, less what the modes have radiated by then.
+    """
     emission = signal.emission
     quadrupole = [row for row, (ell, _) in enumerate(emission.modes) if ell == 2]
     merging = emission.stretches[0]
@@ -83,7 +87,7 @@ def _early_energy(signal: Signal) -> float:
 
 
 def _matching_point(inspiral: Stretch, binary: Binary) -> tuple[float, float]:
-    """The last time at which x is below ``_MATCHED_X``, or else the first time; and x then."""
+    """The last time at which x is below ``_MATCHED_X`` (or else the first time), and x then."""
     news = inspiral.news
     # A wave of frequency omega changes by 2 sin(omega step / 2) of itself in one step.
     power = mode_power(news)
@@ -98,7 +102,10 @@ def _mass_fractions(binary: Binary) -> np.ndarray:
 
 
 def _binding_energy(x: float, binary: Binary) -> float:
-    """Over the total mass, to third post-Newtonian order (Blanchet, Living Reviews 17, 2)."""
+    """Minus the orbit's energy over the total mass, to third post-Newtonian order.
+
+    The series is in Blanchet, Living Reviews in Relativity 17, 2.
+    """
     first, second = _mass_fractions(binary)
     nu, kerr_1, kerr_2 = first * second, first * binary.spins[2], second * binary.spins[5]
     spin, difference = first * kerr_1 + second * kerr_2, (first - second) * (kerr_2 - kerr_1)
@@ -115,7 +122,7 @@ def _binding_energy(x: float, binary: Binary) -> float:
 
 
 def _early_memory(signal: Signal, energy: float) -> complex:
-    """The memory of this much quadrupole radiation, from an orbit that precesses about J.
+    """The memory left by radiating this energy from an orbit that precesses about J.
 
     About a fixed axis it is ``(E / R) sin^2(i) (17 + cos^2(i)) / 24``.
     """
@@ -127,12 +134,14 @@ def _early_memory(signal: Signal, energy: float) -> complex:
         """The part of J along the orbit's axis."""
         return nu / np.sqrt(x) * (1 + (1.5 + nu / 6) * x) + spin[2]
 
-    # Precession on a cone of opening beta leaves the Legendre polynomial P_2(cos beta) of it.
+    # Averaging over a precession cone of opening angle beta multiplies the memory by the Legendre
+    # polynomial P_2(cos beta).
     earlier_x = 2 * abs(energy) / nu * (np.arange(8) + 0.5) / 8
     opening = np.arctan2(math.hypot(*spin[:2]), along_orbit(earlier_x))
     left = np.mean(1.5 * np.cos(opening) ** 2 - 0.5)
 
-    # LAL's source frame, whose observer has the same polarisation basis in every model.
+    # Project J onto the observer's sky in LAL's source frame, where the polarisation basis is the
+    # same for every model.
     reference_x = (math.pi * binary.mass_seconds * signal.settings.spin_frequency) ** (2 / 3)
     j_x, j_y, j_z = spin[0], spin[1], along_orbit(reference_x)
     outward = j_x * math.sin(binary.phase) + j_y * math.cos(binary.phase)

@@ -16,25 +16,32 @@ from ..core.errors import InputError, WaveformFailure
 from .binary import Binary
 from .settings import WaveformSettings
 
-# Frequencies times the total mass: above the (4, 4) ringdown, and where the merger's band starts.
+# Frequencies times the total mass: the top of the grid, which is above the (4, 4) ringdown, and the
+# start of the merger's band.
 HIGHEST_MF = 0.3
 _MERGER_BAND_MF = 0.008
-# A ringdown counts up to this far above its frequency, plus what beats with it into the band.
+# A ringdown is kept up to this far above its own frequency: an amount in units of 1 / M, plus one
+# in Hz for the beats between harmonics that fall in the detectors' band.
 _RINGDOWN_TAIL_MF = 0.065
 _BEAT_HZ = 30.0
 
+# The time allowed for the ringdown, in total masses.
 RINGDOWN_MASSES = 200
-# An inspiral's length sets the size of the arrays. This allows 1 + 1 solar masses.
+# The longest inspiral allowed, in total masses, since it sets the size of the arrays. This admits 1
+# + 1 solar masses.
 _LONGEST_MASSES = 10_000_000
+# A binary counts as face-on if |sin(theta_jn)| is below this.
 _FACE_ON = 0.15
-# Until this multiple of its start a tapered signal is faint, and the chirp time's bound has slack.
-_AUDIBLE = 1.15
-# A band reaches this far above the start of the next, so as to hold all that overlaps it in time.
+# A band's length is the chirp time from this multiple of its start frequency. Before that the taper
+# leaves little signal, and LAL's bound on the chirp time is generous.
+_LENGTH_FROM = 1.15
+# A band extends to this multiple of the next band's start frequency, so that it holds all of the
+# signal that overlaps the next in time.
 OVERLAP = 3.2
 
 
 class TooLong(InputError, WaveformFailure):
-    """A binary past the size limit. In an analysis it is a failed row like any other."""
+    """A binary whose inspiral is over the length limit. Reweighting counts it as a failed row."""
 
 
 def inspiral_start(binary: Binary, settings: WaveformSettings) -> float:
@@ -61,13 +68,16 @@ def is_face_on(binary: Binary) -> bool:
 
 
 def latest_abrupt_start(binary: Binary, settings: WaveformSettings) -> float:
-    """As ``inspiral_start``, for modes that start at full strength and get a lead-in."""
+    """The highest (2, 2) frequency from which untapered modes give an accurate memory.
+
+    It is above `inspiral_start`, since there is no taper and `with_lead_in` extends the rate.
+    """
     heavy = min(0.009 / binary.mass_seconds, 0.7 * settings.lowest_resolved_frequency)
     return max(1.3 * inspiral_start(binary, settings), heavy)
 
 
 def ringdown_ends(binary: Binary) -> dict[int, float]:
-    """For each harmonic of the orbit, a frequency by which its ringdown has died away."""
+    """For each harmonic m' of the orbit, the frequency above which its ringdown is negligible."""
     (heavy, *first), (light, *second) = sorted(
         [(binary.masses[0], *binary.spins[:3]), (binary.masses[1], *binary.spins[3:])], reverse=True
     )
@@ -85,15 +95,19 @@ def ringdown_ends(binary: Binary) -> dict[int, float]:
 
 @dataclass(frozen=True)
 class Band:
-    """The signal from the (2, 2) frequency ``start``, on ``2 * count`` times over ``length``."""
+    """The signal from the (2, 2) frequency ``start`` on: ``2 * count`` samples in ``length`` s."""
 
     start: float
     length: float
     count: int
 
 
-class Selection:
-    """Some distinct ``bins``, in order, and the way from them to a grid's first ``grid_bins``."""
+class BinSubset:
+    """The frequency bins at which one harmonic is computed, and their places on the grid.
+
+    ``bins`` are distinct and sorted. ``grid_bins`` are the first of the grid's own, which can
+    repeat.
+    """
 
     def __init__(self, bins: np.ndarray, grid_bins: np.ndarray, spacing: float) -> None:
         self.bins, self.frequencies = bins, bins * spacing
@@ -108,7 +122,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class Grid:
-    """Bands from the merger back; each length is a multiple of the one before.
+    """Bands in order from the merger back, each a whole number of times as long as the last.
 
     They all finish at the time ``end``, after the ringdown.
     """
@@ -120,9 +134,10 @@ class Grid:
     def covering(
         cls, binary: Binary, settings: WaveformSettings, separable: bool, ringing: float = 0.0
     ) -> "Grid":
-        """Harmonics that are not ``separable`` must share one band, long enough for them all.
+        """The grid that holds as much of this binary's signal as the memory needs.
 
-        ``ringing`` is more time to leave on both sides of the merger, in total masses.
+        If the model's harmonics are not ``separable``, they share one band that is long enough for
+        all. ``ringing`` is extra time to leave on both sides of the merger, in total masses.
         """
         mass, first = binary.mass_seconds, inspiral_start(binary, settings)
         top, end = _MERGER_BAND_MF / mass, (RINGDOWN_MASSES + ringing) * mass
@@ -130,13 +145,14 @@ class Grid:
         starts = [first * (top / first) ** (n / max(steps, 1)) for n in range(steps, -1, -1)]
 
         def needed(start: float) -> float:
-            lowest = _AUDIBLE * (start if separable else start / 2)
+            lowest = _LENGTH_FROM * (start if separable else start / 2)
             chirp = lalsimulation.SimInspiralChirpTimeBound(
                 lowest, *binary.masses, *binary.spins[2::3]
             )
             return max(chirp, ringing * mass) + end
 
-        # Lengths and steps are whole parts of the data's duration, or multiples of such a part.
+        # Every length is a multiple of a unit that divides the data's duration. The bands' time
+        # steps then divide it too, as ``transform`` requires.
         parts = settings.duration / needed(starts[0])
         unit = settings.duration / (math.floor(parts) if parts >= 4 else math.ceil(4 * parts))
         bands: list[Band] = []
@@ -170,7 +186,7 @@ class Grid:
 
     @cached_property
     def bins(self) -> np.ndarray:
-        """Each band's multiples of the finest spacing in turn, the merger's last. Some recur."""
+        """Every band's frequencies over ``spacing``, with the merger's last. Some repeat."""
         return np.concatenate([*self._bins_of.values()])
 
     @cached_property
@@ -179,14 +195,14 @@ class Grid:
 
     @cached_property
     def positions(self) -> dict[Band, slice]:
-        """Where each band's frequencies, which run up to its ``count``, are among the grid's."""
+        """Each band's slice of ``bins`` and of ``frequencies``."""
         positions, first = {}, 0
         for band, bins in self._bins_of.items():
             positions[band], first = slice(first, first + len(bins)), first + len(bins)
         return positions
 
-    def used_by(self, order: int, lowest: float, highest: float) -> Selection:
-        """The frequencies between two limits at which one harmonic of the orbit matters."""
+    def used_by(self, order: int, lowest: float, highest: float) -> BinSubset:
+        """The bins, between two frequencies, at which the harmonic m' = ``order`` is needed."""
         lowest, top = lowest / self.spacing, highest / self.spacing
         # An earlier band's bins include the later band's, as far as it reaches.
         reaches = [order / 2 * OVERLAP * band.start / self.spacing for band in self.bands[-2::-1]]
@@ -197,10 +213,10 @@ class Grid:
         ]
         merger = self.positions[self.bands[0]]
         count = merger.start + self.bins[merger].searchsorted(top)
-        return Selection(np.concatenate(parts), self.bins[:count], self.spacing)
+        return BinSubset(np.concatenate(parts), self.bins[:count], self.spacing)
 
     def pick(self, series: np.ndarray) -> np.ndarray:
-        """The grid's frequencies out of a series at the finest spacing, from 0 Hz."""
+        """The values at the grid's frequencies, from a series at ``spacing`` from 0 Hz."""
         return picked(series, self.bins)
 
 

@@ -15,7 +15,26 @@ PARAMETERS = ("mass_1", "mass_2", "luminosity_distance", *_SPIN_PARAMETERS, "the
 
 @dataclass(frozen=True)
 class Binary:
-    """Masses in kg, distance in m, and Cartesian spins at the reference frequency."""
+    """One sample's source parameters, in the form that LAL takes.
+
+    Attributes
+    ----------
+    parameters : dict
+        bilby's parameters: ``mass_1``, ``mass_2``, ``luminosity_distance``, ``a_1``, ``a_2``,
+        ``tilt_1``, ``tilt_2``, ``phi_12``, ``phi_jl``, ``theta_jn`` and ``phase``.
+    masses : tuple of float
+        The two detector-frame masses, in kg.
+    spins : tuple of float
+        The dimensionless spins at the reference frequency: x, y and z of the first black hole and
+        then of the second, with z along the orbital angular momentum.
+    distance : float
+        The luminosity distance, in metres.
+    inclination : float
+        The angle from the orbital angular momentum to the line of sight, at the reference
+        frequency.
+    phase : float
+        The orbital phase at the reference frequency.
+    """
 
     parameters: dict[str, float]
     masses: tuple[float, float]
@@ -26,6 +45,26 @@ class Binary:
 
     @classmethod
     def from_parameters(cls, given: Mapping[str, float], reference_frequency: float) -> "Binary":
+        """Convert one sample from bilby's parameters.
+
+        Parameters
+        ----------
+        given : mapping
+            The sample. Any other parameters in it are ignored.
+        reference_frequency : float
+            The frequency at which the spins are given, in Hz.
+
+        Returns
+        -------
+        Binary
+
+        Raises
+        ------
+        InputError
+            If a parameter is missing.
+        RuntimeError
+            If a value is one that no binary can have.
+        """
         if missing := [name for name in PARAMETERS if name not in given]:
             raise InputError(f"The waveform needs {', '.join(missing)}, which the sample lacks.")
         parameters = {name: float(given[name]) for name in PARAMETERS}
@@ -47,16 +86,17 @@ class Binary:
 
     @property
     def total_mass(self) -> float:
-        """In solar masses."""
+        """The total detector-frame mass, in solar masses."""
         return sum(self.masses) / lal.MSUN_SI
 
     @property
     def mass_seconds(self) -> float:
-        """The total mass, as a time."""
+        """The total detector-frame mass in seconds, ``G M / c^3``."""
         return self.total_mass * lal.MTSUN_SI
 
     @property
     def precesses(self) -> bool:
+        """Whether either spin has a component in the orbital plane."""
         return any(self.spins[:2] + self.spins[3:5])
 
     def __str__(self) -> str:

@@ -13,17 +13,18 @@ from .settings import WaveformSettings
 
 
 def time_step(settings: WaveformSettings) -> float:
-    """The Nyquist frequency is the maximum frequency, raised to a power of two of bins."""
+    """LAL's time step: its Nyquist frequency is the maximum frequency, rounded up to 2^n bins."""
     bins = round(settings.maximum_frequency * settings.duration)
     return settings.duration / 2 ** (1 + math.ceil(math.log2(bins)))
 
 
 def _frequency_at_radius(radius: float, binary: Binary) -> float:
+    """The (2, 2) frequency of a Newtonian orbit at this radius, in total masses."""
     return 1 / (radius**1.5 * math.pi * sum(binary.masses) * lal.MTSUN_SI / lal.MSUN_SI)
 
 
 class EarlyStart(NamedTuple):
-    """Where a model really starts, so that its taper is over before the band begins.
+    """The frequency at which LAL really starts a model, so that its taper ends below the band.
 
     The arithmetic is in LAL's order. The last bit of the start frequency can move IMRPhenomTPHM's
     precession at merger, and so its waveform by about 1%.
@@ -50,7 +51,10 @@ class EarlyStart(NamedTuple):
 
 
 def conditioned(strain: Series, binary: Binary, settings: WaveformSettings, early: bool) -> Series:
-    """The strain as bilby transforms it: tapered, filtered if it started ``early``, and cut."""
+    """The strain as it is just before bilby's Fourier transform.
+
+    It is tapered, high-pass filtered if the model started ``early``, and cut to the data's length.
+    """
     plus, cross = (_lal_series(part, strain) for part in (strain.values.real, -strain.values.imag))
     if early:
         start = EarlyStart.of(binary, settings.start_frequency)

@@ -22,7 +22,10 @@ class Series(NamedTuple):
 
 
 class View(NamedTuple):
-    """The observer in the frame of the modes: direction, and the turn of the polarisation basis."""
+    """The observer's direction in the frame of the modes.
+
+    ``zeta`` is the angle by which the polarisation basis is rotated about the line of sight.
+    """
 
     theta: float
     phi: float
@@ -35,27 +38,61 @@ class View(NamedTuple):
 
 @dataclass(frozen=True)
 class Stretch:
-    """Rows of dh_lm/dt at the times ``start + n step``, on the waveform's clock."""
+    """The news over one span of time: a row of dh_lm/dt for each mode.
+
+    The times are ``start + n step`` on the waveform's clock.
+    """
 
     news: np.ndarray
     start: float
     step: float
-    # The part of the signal whose flux another stretch holds.
+    # The news whose flux a later stretch already holds. Its flux is subtracted from this one's.
     counted: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
 class Emission:
-    """The stretches' fluxes add up to the binary's. The first stretch holds the merger."""
+    """The radiation in all directions, as the time derivatives of the waveform's modes.
+
+    Attributes
+    ----------
+    modes : tuple of (int, int)
+        The (l, m) of each row of the news.
+    view : View
+        The observer's ``theta`` and ``phi`` in the frame of the modes, and ``zeta``, the rotation
+        of the polarisation basis.
+    stretches : list of Stretch
+        The signal in pieces, each with its own time step, whose fluxes add up to the binary's. The
+        first holds the merger. Each has ``news`` (a row of dh_lm/dt for each mode) at the times
+        ``start + n * step``. Where pieces overlap, ``counted`` is the news whose flux must be
+        subtracted; otherwise it is None.
+    abrupt : bool
+        Whether the modes start at full amplitude, and not with a taper.
+    """
 
     modes: Modes
     view: View
     stretches: list[Stretch]
-    # The first stretch starts at full strength, not with a taper.
     abrupt: bool = False
 
     def memory_rates(self, distance: float) -> list[Series]:
-        """d(h_plus - i h_cross)/dt of the memory, before the model's sign is applied."""
+        r"""The rate at which the memory grows, towards the observer.
+
+        .. math::
+
+            \dot h^{\rm mem}_{\ell m} = \frac{R}{c} \sqrt{\frac{(\ell - 2)!}{(\ell + 2)!}}
+            \int d\Omega \, |\dot h|^2 \, Y^*_{\ell m}
+
+        Parameters
+        ----------
+        distance : float
+            R, in metres. Multiply it by ``Signal.sign`` for the model's polarisation basis.
+
+        Returns
+        -------
+        list of Series
+            For each stretch, ``values`` of d(h_plus - i h_cross)/dt at ``start + n * step``.
+        """
         theta, phi, zeta = self.view
         form = rate_form(self.modes, theta, phi) * (distance / lal.C_SI * np.exp(2j * zeta))
         rates = []
@@ -69,20 +106,27 @@ class Emission:
 
 @dataclass(frozen=True)
 class Signal:
-    """One sample's waveform and memory, with all that a template may need to make its own.
+    """One sample's waveform and memory: the argument of a template's functions.
 
     Attributes
     ----------
-    oscillatory, memory : dict
-        ``{"plus", "cross"}`` of the run's waveform, and of general relativity's memory.
+    oscillatory : dict
+        ``{"plus", "cross"}`` of the run's own waveform, on ``frequencies``.
+    memory : dict
+        The same for general relativity's memory.
     rates : list of Series
-        Their sum is the memory's ``d(h_plus - i h_cross)/dt``. The first holds the merger.
-    emission, binary, settings
-        The modes, the source, and the run's model and band.
+        Time series whose sum is the memory's d(h_plus - i h_cross)/dt. Each has ``values`` at the
+        times ``start + n * step``, and the first holds the merger.
+    emission : Emission
+        The time derivatives of the modes, and the observer's direction.
+    binary : Binary
+        The source's parameters.
+    settings : WaveformSettings
+        The run's waveform model, its arguments and its frequency band.
     start_error : float
-        The estimated relative error where the model cannot start early enough, and otherwise 0.
+        The memory's estimated relative error if the model cannot start early enough, or else 0.
     sign : int
-        What the memory's formula is multiplied by, in the model's polarisation basis.
+        The factor, 1 or -1, that a term quadratic in h needs in this model's polarisation basis.
     has_ringdown : bool
         Whether ``oscillatory`` holds the (2, 0) ringdown.
     """
@@ -99,6 +143,7 @@ class Signal:
 
     @property
     def frequencies(self) -> np.ndarray:
+        """The data's frequencies, from 0 Hz."""
         return self.settings.frequencies
 
 
@@ -130,7 +175,7 @@ def transform(
 
 
 def _low_bins(values: np.ndarray, count: int, last: int) -> np.ndarray:
-    """A ``count``-point FFT, of which only the bins from ``-last`` to ``last`` need be there."""
+    """A ``count``-point FFT, or at least its bins from ``-last`` to ``last``, in FFT order."""
     if count > 4 * (len(values) + 2 * last):
         # A light binary's brief, fast merger in long data: most bins are far above the band.
         from scipy.signal import zoom_fft

@@ -1,4 +1,4 @@
-"""What the memory needs from a family of waveform models, and the sign that a model shows."""
+"""The base class of the families of waveform models, and the measurement of the memory's sign."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -30,10 +30,27 @@ class FrameMismatch(WaveformFailure):
 
 
 class Family(ABC):
-    """Models whose modes come from one interface, in one frame."""
+    """Waveform models whose modes come from one interface, in one frame.
+
+    To add a model, subclass `FrequencyDomainFamily` or `TimeDomainFamily`, and pass your class to
+    `register_family`.
+
+    Parameters
+    ----------
+    settings : WaveformSettings
+        The run's ``approximant``, frequencies and other waveform arguments (``options``). It is
+        kept as ``self.settings``.
+
+    Attributes
+    ----------
+    approximants : tuple of str
+        The names of the models in the family.
+    assumed_sign : int
+        The memory's sign for a model with no (4, 4) mode from which to measure it. It is -1, as
+        measured for all of LAL's models but IMRPhenomHM.
+    """
 
     approximants: tuple[str, ...] = ()
-    # For a model that has no (4, 4) mode to show its sign. All of LAL's show -1, bar IMRPhenomHM.
     assumed_sign = -1
 
     @classmethod
@@ -41,12 +58,33 @@ class Family(ABC):
         """Waveform arguments whose default has changed, with their old values.
 
         No run records a default, so these are tried when a rebuilt likelihood is not exact.
+
+        Parameters
+        ----------
+        approximant : str
+            The model.
+
+        Returns
+        -------
+        dict
+            Each argument's old default. It is empty unless overridden.
         """
         return {}
 
     @classmethod
     def data_file(cls, approximant: str) -> str | None:
-        """The name of the file that the model reads from a folder in ``LAL_DATA_PATH``, if any."""
+        """The data file that a model reads from a folder in ``LAL_DATA_PATH``.
+
+        Parameters
+        ----------
+        approximant : str
+            The model.
+
+        Returns
+        -------
+        str or None
+            The file's name, or None if it reads none.
+        """
         return None
 
     def __init__(self, settings: WaveformSettings) -> None:
@@ -59,26 +97,52 @@ class Family(ABC):
 
     @abstractmethod
     def radiation(self, binary: Binary) -> Radiation:
-        """One sample's radiation, which depends on nothing that was asked before.
+        """One sample's waveform and modes. The result does not depend on earlier calls.
+
+        Parameters
+        ----------
+        binary : Binary
+            The sample.
+
+        Returns
+        -------
+        Radiation
+            The likelihood's ``waveform``, and the ``emission`` in all directions.
 
         Raises
         ------
-        WaveformFailure
-            If the model, or the frame check, fails for this sample.
+        RuntimeError
+            If the model fails for this sample, or its modes do not add up to bilby's waveform.
         InputError
-            If the frame check fails for ordinary binaries too.
+            If they do not for ordinary binaries either.
         """
 
     @abstractmethod
     def checked_radiation(self, binary: Binary) -> Radiation:
-        """The same, always compared with bilby's waveform. Any miss is a ``FrameMismatch``."""
+        """As `radiation`, but always compared with bilby's waveform.
+
+        Parameters
+        ----------
+        binary : Binary
+            The sample.
+
+        Returns
+        -------
+        Radiation
+
+        Raises
+        ------
+        RuntimeError
+            If the model fails, or as a ``FrameMismatch`` if the comparison does.
+        """
 
     @property
     def code(self) -> int:
         """LAL's number for the approximant."""
         return int(lalsimulation.GetApproximantFromString(self.settings.approximant))
 
-    def require_same_frame(self, difference: float, binary: Binary, tolerance: float) -> None:
+    def _require_same_frame(self, difference: float, binary: Binary, tolerance: float) -> None:
+        """Raise ``FrameMismatch`` if the modes' relative difference is over the tolerance."""
         if not difference <= tolerance:
             raise FrameMismatch(
                 f"The frame check failed for {self.settings.approximant}: its modes differ from "
@@ -86,13 +150,13 @@ class Family(ABC):
                 f"so the memory cannot be lined up with it. The binary has {binary}."
             )
 
-    def passes_on_any(self, binaries: Iterable[Binary]) -> bool:
-        """Whether one of these passes the frame check. False if the model can evaluate none.
+    def _passes_on_any(self, binaries: Iterable[Binary]) -> bool:
+        """Whether any of these binaries passes the frame check. False if none can be evaluated.
 
         Raises
         ------
         InputError
-            If all that it can evaluate miss: the fault is then the model's, and not a sample's.
+            If all that can be evaluated fail it, since the fault is then the model's.
         """
         miss = None
         for binary in binaries:
@@ -105,14 +169,14 @@ class Family(ABC):
             else:
                 return True
         if miss:
-            raise self.unsupported(miss) from miss
+            raise _unsupported(miss, self.settings) from miss
         return False
 
-    def unsupported(self, miss: FrameMismatch) -> InputError:
-        return InputError(
-            f"{miss} The model, or one of the waveform arguments {self.settings.options}, "
-            "is not supported."
-        )
+
+def _unsupported(miss: FrameMismatch, settings: WaveformSettings) -> InputError:
+    return InputError(
+        f"{miss} The model, or one of the waveform arguments {settings.options}, is not supported."
+    )
 
 
 def relative_difference(found: np.ndarray, expected: np.ndarray) -> float:
@@ -151,7 +215,7 @@ def probe_emission(family: Family, **options: Any) -> Emission:
     try:
         radiation = type(family)(settings).checked_radiation(probe_binary())
     except FrameMismatch as miss:
-        raise family.unsupported(miss) from miss
+        raise _unsupported(miss, family.settings) from miss
     except WaveformFailure as error:
         raise InputError(
             f"{settings.approximant} fails on an ordinary binary ({error}). Check its waveform "
@@ -161,6 +225,7 @@ def probe_emission(family: Family, **options: Any) -> Emission:
 
 
 def _sign_of(emission: Emission, approximant: str) -> int | None:
+    """The sign of ``Re(h_44 conj(h_22)^2)`` in the inspiral, or None without a (4, 4) mode."""
     if (4, 4) not in emission.modes:
         return None
     news = emission.stretches[0].news

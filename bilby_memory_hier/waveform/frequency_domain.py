@@ -20,11 +20,13 @@ _TAPER = 1.3
 # The largest relative difference allowed between the modes' dh/dt and the waveform's.
 _TOLERANCE = 0.02
 _COMPARED = 150  # frequencies, at most
+# The total mass of the binaries that tell a faulty model from one faulty sample.
 _ORDINARY_MASS = 65.0
-# A sample whose flux is above this fraction of its peak, over the last of the ringdown's masses,
-# is redone with more room to ring.
-_QUIET, _LISTENED_MASSES, _RINGING_MASSES = 5e-5, 30, 3000
-# In solar masses. Only the faint tail of a heavier memory is in band, so it always gets that room.
+# A sample is redone on a grid that is longer by _RINGING_MASSES if its flux, over the grid's last
+# _TAIL_MASSES, is still above this fraction of its peak.
+_TAIL_FLUX, _TAIL_MASSES, _RINGING_MASSES = 5e-5, 30, 3000
+# Above this many solar masses only the memory's faint tail is in band, so the longer grid is always
+# used.
 _HEAVY = 380
 
 # glibc keeps freed memory only up to twice the largest block yet freed (see mallopt). Without one
@@ -34,10 +36,10 @@ np.empty(2**24, dtype=np.uint8)
 
 @dataclass(frozen=True)
 class Harmonic:
-    """What ``order`` times the orbital frequency adds to some consecutive modes.
+    """The part of some consecutive modes that oscillates at ``order`` times the orbital frequency.
 
-    ``values[i, 0]`` is added to mode ``first + i`` at f, and ``values[i, 1]`` at -f. They may
-    stop short of the grid's last frequency.
+    ``values[i, 0]`` adds to the mode in row ``first + i`` at f, and ``values[i, 1]`` at -f. The
+    last axis runs over the grid's frequencies, and may stop short of the last.
     """
 
     order: int
@@ -51,18 +53,21 @@ class Harmonic:
 
 @dataclass(frozen=True)
 class Spectra:
-    """A model's modes at a grid's frequencies, and the observer if they show where that is."""
+    """A model's modes at a grid's frequencies. ``view`` is the observer, if the modes reveal it."""
 
     modes: Modes
     harmonics: list[Harmonic]
     view: View | None = None
-    # Some harmonics may be switched on late, but all are whole above this frequency.
+    # Some harmonics may be tapered on late, but all are at full amplitude above this frequency.
     whole_from: float = 0.0
 
 
 @dataclass(frozen=True)
 class ModeComparison:
-    """The modes, and the waveform's ``h_plus - i h_cross``, at f and -f; both times f."""
+    """The two sides of the frame check, at f and -f, and both multiplied by f.
+
+    ``values`` are the modes, and ``expected`` is ``h_plus - i h_cross`` of bilby's waveform.
+    """
 
     modes: Modes
     values: np.ndarray
@@ -70,6 +75,7 @@ class ModeComparison:
     suggested: View | None = None
 
     def seen(self, view: View) -> np.ndarray:
+        """The modes, summed towards this observer."""
         flat = view.weights(self.modes) @ self.values.reshape(len(self.modes), -1)
         return flat.reshape(self.expected.shape)
 
@@ -77,8 +83,11 @@ class ModeComparison:
         return relative_difference(self.seen(view), self.expected)
 
     def best_view(self, guess: View) -> View:
-        """Fit theta and zeta. Near face-on only the faint helicity knows theta well, so a
-        second pass, from close by, counts both helicities alike."""
+        """The observer whose ``theta`` and ``zeta`` best reproduce bilby's waveform.
+
+        Near face-on, only the weaker circular polarisation constrains theta. So a second pass gives
+        both polarisations equal weight.
+        """
         norms = np.linalg.norm(self.expected, axis=1, keepdims=True)
         balanced = 1 / (norms + 1e-9 * norms.max())
         return self._gauss_newton(self._gauss_newton(guess, 1 / norms.max()), balanced)
@@ -97,21 +106,77 @@ class ModeComparison:
 
 
 class FrequencyDomainFamily(Family):
-    """The waveform is bilby's, and every sample's modes are checked against it."""
+    """The base class for models that give their modes in the frequency domain.
+
+    A subclass lists its models in ``approximants``, and defines `spectra` and `view`. The waveform
+    itself is bilby's, and every sample's modes are checked against it.
+    """
 
     @property
     def separable(self) -> bool:
-        """Whether each ``Harmonic`` really holds one multiple of the orbital frequency."""
+        """Whether each ``Harmonic`` holds only one multiple of the orbital frequency."""
         return True
 
     @abstractmethod
-    def spectra(self, binary: Binary, grid: Grid) -> Spectra: ...
+    def spectra(self, binary: Binary, grid: Grid) -> Spectra:
+        """The model's modes at a grid's frequencies.
+
+        Parameters
+        ----------
+        binary : Binary
+            The sample.
+        grid : Grid
+            Its ``frequencies`` are some multiples of ``spacing`` from ``start`` to ``stop``.
+            ``grid.pick(series)`` takes them from a series at that spacing from 0 Hz.
+
+        Returns
+        -------
+        Spectra
+            ``Spectra(modes, harmonics)``, with the (l, m) of the modes. Each
+            ``Harmonic(order, first, values)`` is the part at ``order`` times the orbital frequency:
+            ``values[i, 0]`` adds to ``modes[first + i]`` at f, and ``values[i, 1]`` at -f.
+        """
 
     @abstractmethod
-    def view(self, binary: Binary, comparison: ModeComparison) -> View: ...
+    def view(self, binary: Binary, comparison: ModeComparison) -> View:
+        r"""The observer's direction in the frame of the modes.
+
+        .. math::
+
+            h_+ - i h_\times = e^{2 i \zeta} \sum_{\ell m} h_{\ell m} \,
+            {}_{-2}Y_{\ell m}(\theta, \phi)
+
+        Parameters
+        ----------
+        binary : Binary
+            The sample.
+        comparison : ModeComparison
+            For a model that does not report its frame. ``comparison.difference(view)`` is the
+            relative difference from bilby's waveform, and ``comparison.best_view(guess)`` minimises
+            it.
+
+        Returns
+        -------
+        View
+            ``View(theta, phi, zeta)``.
+        """
 
     def exact_twin(self, grid: Grid) -> "FrequencyDomainFamily | None":
-        """The same model, without the shortcuts that can part modes from polarisations."""
+        """A slower version of the model, for a sample that fails the frame check.
+
+        It leaves out approximations, such as multibanding, that make the modes differ from the
+        polarisations.
+
+        Parameters
+        ----------
+        grid : Grid
+            The grid on which its modes will be asked for.
+
+        Returns
+        -------
+        FrequencyDomainFamily or None
+            None, unless overridden, for a model that has no such version.
+        """
         return None
 
     def radiation(self, binary: Binary) -> Radiation:
@@ -119,14 +184,14 @@ class FrequencyDomainFamily(Family):
             return self.checked_radiation(binary)
         except FrameMismatch:
             frequency = self.settings.reference_frequency
-            self.passes_on_any(ordinary_binaries(_ORDINARY_MASS, binary.precesses, frequency))
+            self._passes_on_any(ordinary_binaries(_ORDINARY_MASS, binary.precesses, frequency))
             raise
 
     def checked_radiation(self, binary: Binary) -> Radiation:
         waveform = self.settings.polarizations(binary)
         if binary.total_mass < _HEAVY:
             emission = self._emission(binary, waveform, ringing=0)
-            if _still_ringing(emission.stretches[0], binary) < _QUIET:
+            if _still_ringing(emission.stretches[0], binary) < _TAIL_FLUX:
                 return Radiation(waveform, emission)
         return Radiation(waveform, self._emission(binary, waveform, _RINGING_MASSES))
 
@@ -145,16 +210,18 @@ class FrequencyDomainFamily(Family):
         return Emission(spectra.modes, view, stretches)
 
     def _observe(self, binary: Binary, grid: Grid, waveform: Polarizations) -> tuple[Spectra, View]:
+        """The modes and the observer, once they have passed the frame check."""
         try:
             spectra = self.spectra(binary, grid)
             comparison = self._comparison(spectra, grid, waveform)
             view = self.view(binary, comparison)
         except RuntimeError as error:
             raise WaveformFailure(f"{self.settings.approximant}'s modes failed: {error}") from error
-        self.require_same_frame(comparison.difference(view), binary, _TOLERANCE)
+        self._require_same_frame(comparison.difference(view), binary, _TOLERANCE)
         return spectra, view
 
     def _comparison(self, spectra: Spectra, grid: Grid, waveform: Polarizations) -> ModeComparison:
+        """The modes and bilby's waveform, at frequencies that their two grids share."""
         lattice = grid.positions[grid.bands[0]]
         band, frequencies = self.settings.band, grid.frequencies[lattice]
         place = frequencies * self.settings.duration
@@ -192,8 +259,8 @@ def _still_ringing(merger: Stretch, binary: Binary) -> float:
 
     Some samples of a model have a spike or a jump at one frequency, which rings for long.
     """
-    count = math.ceil(_LISTENED_MASSES * binary.mass_seconds / merger.step)
-    ending = merger.news[:, -round(1.5 * RINGDOWN_MASSES / _LISTENED_MASSES * count) :]
+    count = math.ceil(_TAIL_MASSES * binary.mass_seconds / merger.step)
+    ending = merger.news[:, -round(1.5 * RINGDOWN_MASSES / _TAIL_MASSES * count) :]
     flux = np.sum(ending.real**2 + ending.imag**2, axis=0)
     return float(flux[-count:].mean() / flux.max())
 

@@ -1,4 +1,4 @@
-"""LAL's models change between its releases. What is known of each change, and what it costs."""
+"""Changes to LAL's waveform models between its releases, and their measured effect."""
 
 import re
 from dataclasses import dataclass
@@ -16,13 +16,13 @@ def version_number(text: str) -> tuple[int, ...]:
 
 
 def installed_version() -> tuple[int, ...]:
-    """That of lalsimulation: 6.0.0 is in lalsuite 7.24, 6.1.0 in 7.25.1, and 6.2 in 7.26."""
+    """The version of lalsimulation: 6.0.0 in lalsuite 7.24, 6.1.0 in 7.25.1, and 6.2 in 7.26."""
     return version_number(lalsimulation.__version__)
 
 
 @dataclass(frozen=True)
 class ModelChange:
-    """What a change to a model does to a run made on its other side.
+    """A change to a model in LAL, and its effect on a run that used the other version.
 
     The figures are from ``validation/lal_versions.py``, at a network SNR of 12. Those for
     mu / sigma and the matched-filter SNR grow in proportion to the SNR.

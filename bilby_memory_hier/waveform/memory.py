@@ -57,11 +57,12 @@ class MemoryModel:
 
     @property
     def has_ringdown(self) -> bool:
-        """Whether the run's waveform has the (2, 0) ringdown, of its own or by our argument."""
+        """Whether the run's waveform has the (2, 0) ringdown: the model's own, or an added one."""
         return self._adds_ringdown or (2, 0) in self.coprecessing_modes
 
     @property
     def _gains_ringdown(self) -> bool:
+        """Whether ``axisymmetric_ringdown=True`` adds the mode to a model that lacks it."""
         return self._adds_ringdown and (2, 0) not in self.coprecessing_modes
 
     def __getstate__(self) -> dict[str, Any]:
@@ -78,6 +79,7 @@ class MemoryModel:
         return self._family.settings.polarizations(self._binary(parameters))
 
     def signal(self, parameters: Mapping[str, float]) -> Signal:
+        """One sample's waveform and memory."""
         binary = self._binary(parameters)
         radiation = self._family.radiation(binary)
         emission = radiation.emission
@@ -128,11 +130,12 @@ _cached_model = functools.lru_cache(maxsize=16)(MemoryModel)
 
 
 def model_of(settings: WaveformSettings) -> MemoryModel:
+    """The memory model for these settings, made once and then reused."""
     return _cached_model(family_of(settings.approximant), settings)
 
 
 class MemoryWaveform:
-    """The memory model of a bilby waveform generator, taking whatever parameters that does."""
+    """The memory model of a bilby waveform generator. It takes samples as that generator does."""
 
     def __init__(self, generator: WaveformGenerator) -> None:
         self._conversion = generator.parameter_conversion
@@ -155,6 +158,7 @@ class MemoryWaveform:
 
 
 def _checked_signal(parameters: Mapping[str, float], generator: WaveformGenerator) -> Signal:
+    """One sample's signal, once a user's own generator is known to give the same waveform."""
     waveform = MemoryWaveform(generator)
     signal = waveform.signal(parameters)
     if is_own(generator):
@@ -168,10 +172,18 @@ def memory_polarizations(
     waveform_generator: WaveformGenerator,
     template: str | Template | Shape = PAPER,
 ) -> Polarizations:
-    """The term that the memory amplitude A multiplies, on the generator's frequencies.
+    r"""The memory's polarisations for A = 1, on a waveform generator's frequencies.
 
-    It shares frame, phase and time origin with ``waveform_generator.frequency_domain_strain``,
-    and like that is zero outside the waveform's minimum and maximum frequencies.
+    The memory is the time integral of
+
+    .. math::
+
+        \dot h^{\rm mem}_{\ell m} = \pm \frac{R}{c} \sqrt{\frac{(\ell - 2)!}{(\ell + 2)!}}
+        \int d\Omega \, |\dot h|^2 \, Y^*_{\ell m},
+
+    where the sign is that of the model's polarisation basis, and is measured from the model. The
+    result shares frame, phase and time origin with ``waveform_generator.frequency_domain_strain``.
+    Like that, it is zero outside the waveform's minimum and maximum frequencies.
 
     Parameters
     ----------
@@ -180,14 +192,21 @@ def memory_polarizations(
     waveform_generator : bilby.gw.WaveformGenerator
         The run's waveform model and frequencies.
     template : str, Template or callable
-        ``"paper"`` and ``"completed"`` both give general relativity's memory: they differ only in
-        the term of ``ringdown_polarizations``, which does not scale with A. ``"step"`` and
-        ``"averaged"`` give the paper's other proxies.
+        The shape that A multiplies. ``"paper"`` and ``"completed"`` both give general relativity's
+        memory: they differ only by `ringdown_polarizations`, which does not scale with A.
+        ``"step"`` and ``"averaged"`` give the paper's other proxies.
 
     Returns
     -------
     dict
-        ``{"plus", "cross"}``, for A = 1.
+        ``{"plus", "cross"}``, as complex arrays.
+
+    Raises
+    ------
+    RuntimeError
+        If the model cannot be evaluated at this sample.
+    InputError
+        If the model or the generator is not supported.
     """
     shape = replace(as_template(template), known=None)
     return shape.terms(_checked_signal(parameters, waveform_generator))[0]
@@ -196,9 +215,18 @@ def memory_polarizations(
 def ringdown_polarizations(
     parameters: Mapping[str, float], waveform_generator: WaveformGenerator
 ) -> Polarizations:
-    """The (2, 0) ringdown that the template ``completed`` adds to the generator's waveform.
+    r"""The (2, 0) ringdown that the template ``completed`` adds to the generator's waveform.
 
-    General relativity's signal is the generator's strain, plus this, plus ``memory_polarizations``.
+    General relativity's signal is the generator's strain, plus this, plus `memory_polarizations`.
+    For a symmetric mass ratio :math:`\nu`, and a remnant of mass :math:`M_f` and spin :math:`\chi`,
+
+    .. math::
+
+        R \, h_{20} / M = \nu \, (1 - \chi) \sum_{k=0}^{2} \chi^k \,
+        S_k\left( (t - t_0) / M_f - d \right).
+
+    The shapes :math:`S_k` and the delay :math:`d` are fitted to numerical relativity, and
+    :math:`t_0` is the time of peak luminosity.
 
     Parameters
     ----------

@@ -1,6 +1,6 @@
-"""When a binary merges, and about which axis, read from its emission.
+"""The time of a binary's merger and its orbital axis then, found from its modes.
 
-Both come from the l = 2 flux, so they hold in whatever frame and on whatever clock a model uses.
+Both come from the l = 2 flux, so they do not depend on a model's frame or time origin.
 """
 
 import functools
@@ -24,9 +24,9 @@ class Merger(NamedTuple):
 
 
 def find_merger(emission: Emission) -> Merger:
-    """Average over the signal, weighted by the fourth power of the flux.
+    """The mean time and axis, weighted by the fourth power of the flux.
 
-    The highest point itself wanders by several masses from model to model, since the top is flat.
+    The peak of the flux is so flat that its highest point differs by several M between models.
     """
     rows, momentum_products = _momentum_products(emission.modes)
     stretch = emission.stretches[0]
@@ -58,7 +58,10 @@ def _cubed(values: np.ndarray) -> np.ndarray:
 
 @functools.cache
 def _momentum_products(modes: Modes) -> tuple[list[int], np.ndarray]:
-    """The rows with l = 2, and ``(L_a L_b + L_b L_a) / 2`` between them, flattened."""
+    """The rows with l = 2, and the angular momentum operators' products between those modes.
+
+    The products are ``(L_a L_b + L_b L_a) / 2``, with shape (3, 3, pairs of modes).
+    """
     m = np.arange(-2, 3)
     raising = np.diag(np.sqrt(6 - m[:-1] * (m[:-1] + 1)), -1)
     momentum = np.array([(raising + raising.T) / 2, (raising - raising.T) / 2j, np.diag(m)])

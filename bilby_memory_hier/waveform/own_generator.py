@@ -20,7 +20,7 @@ _agreed: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
 def is_own(part: Any) -> bool:
-    """Whether its class is not one of bilby's, or one of its methods has been replaced."""
+    """Whether a user has customised this bilby object, by a subclass or by replacing a method."""
     replaced = any(callable(getattr(type(part), name, None)) for name in vars(part))
     return replaced or not type(part).__module__.startswith("bilby.")
 

@@ -31,7 +31,8 @@ FIT_FILE = "ringdown_fit.json"
 
 # The remnant spins that the fit covers. Beyond them only the factor 1 - chi goes on changing.
 _FITTED_SPINS = (0.0, 0.91)
-# The shapes are padded to this many samples, so that straight lines can join their spectra's.
+# The shapes are zero-padded to this many samples, so that their spectra can be interpolated
+# linearly.
 _PADDED = 1024
 # Above this frequency times the remnant's mass, the spectrum is under 1/2000 of its peak.
 _HIGHEST = 0.15
@@ -39,7 +40,7 @@ _QUADRUPOLE = modes_up_to(2)
 
 
 class Remnant(NamedTuple):
-    """What the model depends on. The mass is a fraction of the binary's."""
+    """The quantities that the ringdown depends on. ``mass`` is the remnant's over the binary's."""
 
     symmetric_mass_ratio: float
     mass: float
@@ -49,7 +50,7 @@ class Remnant(NamedTuple):
 
     @classmethod
     def of(cls, masses: tuple[float, float], aligned_spins: tuple[float, ...]) -> "Remnant":
-        """IMRPhenomX's fits. The plunge is set by the spins along the orbit's axis."""
+        """The remnant from IMRPhenomX's fits, which take only the spins along the orbit's axis."""
         ratio = min(masses[0] * masses[1] / sum(masses) ** 2, 0.25)
         spins = aligned_spins if masses[0] >= masses[1] else aligned_spins[::-1]
         return cls(
@@ -78,7 +79,7 @@ class Remnant(NamedTuple):
 
 
 class _Fit(NamedTuple):
-    """Times are in the remnant's masses, and frequencies in their inverse."""
+    """The fitted shapes' spectra and the delay's coefficients, in units of the remnant's mass."""
 
     frequencies: np.ndarray
     spectra: np.ndarray
@@ -97,7 +98,7 @@ def _fit() -> _Fit:
 def axisymmetric_ringdown(
     emission: Emission, binary: Binary, settings: WaveformSettings, sign: int
 ) -> Polarizations:
-    """The mode's polarisations on the run's band, placed and turned by the model's own merger.
+    """The mode's polarisations on the run's band, at the time and about the axis of the merger.
 
     The shapes are in the basis of the memory's formula, so they take the memory's ``sign``.
     """

@@ -1,4 +1,4 @@
-"""What a run asked of its waveform model, read from a bilby waveform generator."""
+"""A run's waveform model and its arguments, read from a bilby waveform generator."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -102,18 +102,21 @@ class WaveformSettings:
 
     @property
     def lowest_resolved_frequency(self) -> float:
-        """The memory is accurate from here up. A minimum of 0 means the model's whole length."""
+        """The memory is made accurate from here up: the band's start, kept within 5 to 20 Hz.
+
+        A minimum frequency of 0, which asks for a surrogate's whole length, gives 10 Hz.
+        """
         return min(max(self.minimum_frequency, 5.0), 20.0) if self.minimum_frequency else 10.0
 
     @property
     def start_frequency(self) -> float:
-        """Where bilby asks the (2, 2) mode to start: earlier, to keep higher harmonics whole."""
+        """The (2, 2) mode's start in bilby, which ``pn_amplitude_order`` can lower."""
         order = self.options.get("pn_amplitude_order", 0)
         return self.minimum_frequency * 2 / (2 + (6 if order == -1 else order))
 
     @property
     def spin_frequency(self) -> float:
-        """The reference frequency, for which 0 means the start."""
+        """Where the spins are defined: the reference frequency, or the start if that is 0."""
         return self.reference_frequency or self.start_frequency
 
     @property
@@ -138,7 +141,7 @@ class WaveformSettings:
         return replace(self, source=source.lal_binary_black_hole) if self.through_gwsignal else self
 
     def polarizations(self, binary: Binary) -> Polarizations:
-        """bilby's own polarisations."""
+        """The waveform of bilby's source model. A sample that fails raises ``WaveformFailure``."""
         try:
             polarizations = self.source(
                 self.frequencies,
@@ -159,7 +162,7 @@ class WaveformSettings:
 
 
 def _plain(value: Any) -> Any:
-    """A copy without arrays, which a file may hold for a list or a number."""
+    """The value with NumPy's arrays and scalars, as a file may hold, made lists and numbers."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     return [_plain(item) for item in value] if isinstance(value, list) else value

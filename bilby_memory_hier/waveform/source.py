@@ -27,27 +27,43 @@ def binary_black_hole_with_memory(
     memory_amplitude: float,
     **kwargs: Any,
 ) -> Polarizations | None:
-    """bilby's ``lal_binary_black_hole`` plus ``memory_amplitude`` times its memory.
+    r"""A bilby source model: ``lal_binary_black_hole`` plus A times its memory.
 
-    ``h = h_bilby + memory_amplitude * h_mem``, and with ``axisymmetric_ringdown=True`` among the
-    waveform arguments also the (2, 0) ringdown, unless the waveform model has it already.
+    .. math::
+
+        h = h_{\rm bilby} + A \, h_{\rm mem}
+
+    With ``axisymmetric_ringdown=True`` among the waveform arguments, the (2, 0) ringdown is added
+    too, unless the waveform model has it already. The memory does not turn with the orbit, so do
+    not marginalise the likelihood over the phase.
 
     Parameters
     ----------
     frequency_array : array
-        Evenly spaced frequencies from 0 Hz.
-    mass_1, mass_2, luminosity_distance, a_1, tilt_1, phi_12, a_2, tilt_2, phi_jl, theta_jn, phase
-        As in bilby's model.
+        Evenly spaced frequencies from 0 Hz. Relative binning, multibanding and ROQ therefore cannot
+        use this model.
+    mass_1, mass_2 : float
+        The detector-frame masses, in solar masses.
+    luminosity_distance : float
+        The distance, in Mpc.
+    a_1, a_2 : float
+        The dimensionless spin magnitudes.
+    tilt_1, tilt_2, phi_12, phi_jl : float
+        The spins' angles, as in bilby.
+    theta_jn : float
+        The angle between the total angular momentum and the line of sight.
+    phase : float
+        The orbital phase at the reference frequency.
     memory_amplitude : float
         A, which is 1 in general relativity.
     **kwargs
-        bilby's waveform arguments, and ``axisymmetric_ringdown`` (default False). Set that for
+        bilby's waveform arguments, and ``axisymmetric_ringdown`` (False by default). Set that for
         real data: without the mode, general relativity's signal gives an A above 1.
 
     Returns
     -------
     dict or None
-        ``{"plus", "cross"}``, or None for a failure under ``catch_waveform_errors``.
+        ``{"plus", "cross"}``. It is None if the model fails and ``catch_waveform_errors`` is set.
     """
     values = (mass_1, mass_2, luminosity_distance, a_1, tilt_1, phi_12, a_2, tilt_2, phi_jl)
     parameters = dict(zip(PARAMETERS, (*values, theta_jn, phase), strict=True))

@@ -24,17 +24,26 @@ AVERAGED_MASSES = 50
 
 @dataclass(frozen=True)
 class Template:
-    """A signal that is linear in A: ``h + known + A * shape``, where h is the run's waveform.
+    r"""A signal model that is linear in the amplitude A.
+
+    .. math::
+
+        h_{\rm total} = h + h_{\rm known} + A \, h_{\rm shape}
+
+    h is the run's own waveform. Pass a template as ``template=`` to `add_memory`, `reweight_file`
+    or `memory_polarizations`; a fit then needs only its name. For ``npool`` above 1, define its
+    functions at the top level of a module, so that they can be pickled.
 
     Parameters
     ----------
     name : str
-        Goes in front of the names of its columns, as in ``NAME_memory_amplitude_mean``.
+        The prefix of its columns, as in ``NAME_memory_amplitude_mean``: lower-case letters, digits
+        and underscores.
     shape : callable
-        Takes a sample's ``Signal`` and returns ``{"plus", "cross"}`` on ``signal.frequencies``.
+        Takes a sample's `Signal`, and returns ``{"plus", "cross"}`` on ``signal.frequencies``.
     known : callable, optional
-        Likewise, for a term that the run's waveform lacks and that does not scale with A. It
-        may return None for a sample that needs no such term.
+        The same, for a term that the run's waveform lacks and that does not scale with A. It may
+        return None for a sample that needs no such term.
     """
 
     name: str
@@ -42,7 +51,20 @@ class Template:
     known: Callable[[Signal], Polarizations | None] | None = None
 
     def terms(self, signal: Signal) -> tuple[Polarizations, Polarizations | None]:
-        """The shape and the known term of one sample."""
+        """Evaluate the template for one sample.
+
+        Parameters
+        ----------
+        signal : Signal
+            The sample's waveform and memory.
+
+        Returns
+        -------
+        shape : dict
+            ``{"plus", "cross"}`` of the term that A multiplies.
+        known : dict or None
+            The same for the known term, if there is one.
+        """
         shape = self._checked(self.shape(signal), signal)
         known = self.known(signal) if self.known else None
         return shape, None if known is None else self._checked(known, signal)
@@ -58,19 +80,59 @@ class Template:
 
 
 def memory(signal: Signal) -> Polarizations:
-    """General relativity's null memory, as in the paper."""
+    """General relativity's memory: the shape of the templates ``paper`` and ``completed``.
+
+    Parameters
+    ----------
+    signal : Signal
+        One sample's waveform and memory.
+
+    Returns
+    -------
+    dict
+        ``{"plus", "cross"}`` on ``signal.frequencies``.
+    """
     return signal.memory
 
 
 def missing_ringdown(signal: Signal) -> Polarizations | None:
-    """The (2, 0) ringdown, or None if the run's waveform has it already."""
+    """The known term of the template ``completed``: see `ringdown_polarizations`.
+
+    Parameters
+    ----------
+    signal : Signal
+        One sample's waveform and memory.
+
+    Returns
+    -------
+    dict or None
+        ``{"plus", "cross"}`` of the (2, 0) ringdown, or None if the run's waveform has it already.
+    """
     if signal.has_ringdown:
         return None
     return axisymmetric_ringdown(signal.emission, signal.binary, signal.settings, signal.sign)
 
 
 def step(signal: Signal) -> Polarizations:
-    """The whole final memory, all at once at the peak of the luminosity."""
+    r"""The shape of the template ``step``: the whole final memory, arriving at one instant.
+
+    .. math::
+
+        \tilde h(f) = \Delta h \, \frac{e^{-2 \pi i f t_0}}{2 \pi i f}
+
+    :math:`\Delta h` is counted from the infinite past, and :math:`t_0` is the time of peak
+    luminosity.
+
+    Parameters
+    ----------
+    signal : Signal
+        One sample's waveform and memory.
+
+    Returns
+    -------
+    dict
+        ``{"plus", "cross"}`` on ``signal.frequencies``.
+    """
     band, final = signal.settings.band, final_memory(signal)
     turn = 2j * np.pi * signal.frequencies[band]
     unit_step = np.zeros(len(signal.frequencies), dtype=complex)
@@ -79,7 +141,26 @@ def step(signal: Signal) -> Polarizations:
 
 
 def averaged(signal: Signal, masses: float = AVERAGED_MASSES) -> Polarizations:
-    """The memory of the flux's running mean over this many total masses, after Isaacson."""
+    r"""The shape of the template ``averaged``: the memory of the time-averaged flux.
+
+    As in Isaacson's averaging, the flux is replaced by its running mean over a time T:
+
+    .. math::
+
+        \tilde h(f) = \tilde h_{\rm mem}(f) \, \frac{\sin \pi f T}{\pi f T}
+
+    Parameters
+    ----------
+    signal : Signal
+        One sample's waveform and memory.
+    masses : float
+        T, in units of the detector-frame total mass.
+
+    Returns
+    -------
+    dict
+        ``{"plus", "cross"}`` on ``signal.frequencies``.
+    """
     smoothing = np.sinc(masses * signal.binary.mass_seconds * signal.frequencies)
     return {name: smoothing * wave for name, wave in signal.memory.items()}
 
@@ -119,7 +200,7 @@ def as_template(given: str | Template | Shape) -> Template:
 
 
 def as_templates(given: Any) -> list[Template]:
-    """The templates that are always written, then the one given or each in a list."""
+    """``paper`` and ``completed``, which are always written, and then those given."""
     return [as_template(each) for each in named_templates(given).values()]
 
 

@@ -1,4 +1,4 @@
-"""A time-domain model: one call gives both the waveform and the emission."""
+"""From a time-domain model's modes to its waveform and its emission, in one call if possible."""
 
 import math
 import zlib
@@ -26,6 +26,7 @@ from .settings import Polarizations, WaveformSettings
 # The largest relative differences allowed: from bilby's waveform, and between two calls.
 _WAVEFORM_TOLERANCE = 0.001
 _ALIGNMENT_TOLERANCE = 0.05
+# Two calls are aligned over this many total masses before the merger.
 _ALIGNED_MASSES = 1000
 
 
@@ -50,6 +51,7 @@ class ModeSeries:
         return self.start + self.step * np.arange(self.values.shape[1])
 
     def amplitude(self, chosen: np.ndarray) -> np.ndarray:
+        """The root of the summed ``|h_2m|^2``, at the chosen times."""
         quadrupole = np.array(self.modes)[:, 0] == 2
         return np.linalg.norm(self.values[np.ix_(quadrupole, chosen)], axis=0)
 
@@ -58,14 +60,36 @@ class ModeSeries:
         return ModeSeries(self.modes, self.values[:, :: round(step / self.step)], self.start, step)
 
     def seen(self, view: View) -> Series:
+        """The strain that this observer sees."""
         return Series(view.weights(self.modes) @ self.values, self.start, self.step)
 
 
 class TimeDomainFamily(Family):
+    """The base class for models that give their modes in the time domain.
+
+    A subclass lists its models in ``approximants``, and defines `modes`. The waveform is summed
+    from the modes and conditioned as LAL does it, so one call to the model usually gives both the
+    waveform and the memory.
+
+    Parameters
+    ----------
+    settings : WaveformSettings
+        As for `Family`.
+
+    Attributes
+    ----------
+    errors : tuple of type
+        The exceptions by which the model reports a sample that it cannot evaluate.
+    check_every : int
+        One sample in this many is compared with bilby's waveform, which doubles its cost. A
+        checksum of its parameters decides, so the order of the rows does not matter.
+    allowed_lateness : float
+        The run's start frequency may be this factor above what the memory needs before the model is
+        called a second time.
+    """
+
     errors: tuple[type[Exception], ...] = (RuntimeError,)
-    # bilby's waveform costs as much as all the rest, so one sample in this many is checked.
     check_every = 100
-    # How many times later than ``latest_abrupt_start`` a run may start, with no second call.
     allowed_lateness = 1.0
 
     def __init__(self, settings: WaveformSettings) -> None:
@@ -74,15 +98,42 @@ class TimeDomainFamily(Family):
 
     @abstractmethod
     def modes(self, binary: Binary, step: float, frequency: float) -> ModeSeries:
-        """The modes from this (2, 2) frequency on, to be seen from (iota, pi/2 - phase)."""
+        """The model's modes, in the frame in which the observer is at (iota, pi/2 - phase).
+
+        Parameters
+        ----------
+        binary : Binary
+            The sample.
+        step : float
+            The time step, in seconds.
+        frequency : float
+            The (2, 2) frequency to start from, in Hz.
+
+        Returns
+        -------
+        ModeSeries
+            ``ModeSeries(modes, values, start, step)``, with a row of h_lm for each (l, m). The
+            merger is near t = 0.
+        """
 
     @property
     def starts_early(self) -> bool:
-        """Whether the polarisations start below the band and are filtered, or are only tapered."""
+        """Whether bilby's waveform starts below the band and is filtered, and not only tapered."""
         return True
 
     def earlier_start(self, frequency: float) -> float | None:
-        """The start to ask for, to get down to this frequency. None if the start is fixed."""
+        """The start frequency to ask for, if the memory needs more inspiral than the run has.
+
+        Parameters
+        ----------
+        frequency : float
+            The (2, 2) frequency that the modes should reach down to.
+
+        Returns
+        -------
+        float or None
+            By default the same frequency. None if the model's start cannot be moved.
+        """
         return frequency
 
     @property
@@ -91,16 +142,16 @@ class TimeDomainFamily(Family):
         return False
 
     def radiation(self, binary: Binary) -> Radiation:
-        """A sample's own values decide whether it is checked, so no order of rows can matter."""
         radiation = self._radiation(binary)
+        # The sample's own values decide whether it is checked, so the order of rows cannot matter.
         fingerprint = zlib.crc32(np.array([*binary.parameters.values()]).tobytes())
-        if self._passes_for_its_kind(binary) and fingerprint % self.check_every:
+        if self._passes_at_similar_mass(binary) and fingerprint % self.check_every:
             return radiation
         try:
             self._compare(radiation.waveform, binary)
         except FrameMismatch:
-            # Most of its neighbours go unchecked, so they must not share the fault.
-            self.passes_on_any(self._neighbours(binary))
+            # Most similar samples go unchecked, so stop the analysis if they fail too.
+            self._passes_on_any(self._neighbours(binary))
             raise
         return radiation
 
@@ -109,28 +160,30 @@ class TimeDomainFamily(Family):
         self._compare(radiation.waveform, binary)
         return radiation
 
-    def _passes_for_its_kind(self, binary: Binary) -> bool:
-        """Check an ordinary binary, once for each half octave of total mass."""
+    def _passes_at_similar_mass(self, binary: Binary) -> bool:
+        """Whether an ordinary binary passes the frame check, tried once per half octave of mass."""
         rung, precesses = round(2 * math.log2(binary.total_mass)), binary.precesses
         if (rung, precesses) not in self._passes_near:
-            self._passes_near[rung, precesses] = self.passes_on_any(
+            self._passes_near[rung, precesses] = self._passes_on_any(
                 ordinary_binaries(2 ** (rung / 2), precesses, self.settings.reference_frequency)
             )
         return self._passes_near[rung, precesses]
 
     def _neighbours(self, binary: Binary) -> Iterator[Binary]:
+        """Three binaries within a few per cent of this one."""
         given = binary.parameters
         for scale in (1.02, 0.98, 1.04):
             moved = {name: scale * given[name] for name in ("mass_1", "mass_2", "phase")}
             yield Binary.from_parameters(given | moved, self.settings.reference_frequency)
 
     def _compare(self, waveform: Polarizations, binary: Binary) -> None:
+        """The frame check: raise ``FrameMismatch`` unless the waveform is bilby's."""
         # From a start of 0 Hz bilby keeps the 0 Hz bin too, which no detector sees.
         found, expected = (
             np.array([h["plus"], h["cross"]])[:, self.settings.band]
             for h in (waveform, self.settings.polarizations(binary))
         )
-        self.require_same_frame(relative_difference(found, expected), binary, _WAVEFORM_TOLERANCE)
+        self._require_same_frame(relative_difference(found, expected), binary, _WAVEFORM_TOLERANCE)
 
     def _radiation(self, binary: Binary) -> Radiation:
         view = View(binary.inclination, math.pi / 2 - binary.phase)
@@ -162,10 +215,28 @@ class TimeDomainFamily(Family):
     def strain_and_modes(
         self, binary: Binary, view: View, run: Sampling, wanted: Sampling, length: float
     ) -> tuple[Series, list[ModeSeries]]:
-        """The strain as the run sampled it, and the modes as wanted.
+        """The strain as the run sampled it, and the modes as the memory needs them.
 
-        Only the last ``length`` seconds before the merger are used of the modes. They may be in two
-        pieces: the merger, and then a coarser inspiral that overlaps it.
+        By default the model is called a second time if the two samplings differ. Override this
+        where one call can give both.
+
+        Parameters
+        ----------
+        binary : Binary
+            The sample.
+        view : View
+            The observer.
+        run, wanted : Sampling
+            The time ``step`` and the ``start`` frequency of the run, and those for the memory.
+        length : float
+            The seconds before the merger for which the modes are needed.
+
+        Returns
+        -------
+        strain : Series
+            ``h_plus - i h_cross``, before any taper.
+        modes : list of ModeSeries
+            One series, or two: the merger, and a more coarsely sampled inspiral that overlaps it.
         """
         series = self._modes(binary, *run)
         strain = series.seen(view)
@@ -184,10 +255,11 @@ class TimeDomainFamily(Family):
         return series
 
     def _aligned(self, second: ModeSeries, run: ModeSeries, binary: Binary) -> ModeSeries:
-        """Put a second call on the first one's clock: models place t = 0 by their time step.
+        """Shift a second call's modes to the first call's t = 0, which depends on the time step.
 
-        The quadrupole's amplitude sets the shift, since no turn of the frame changes it. The
-        frame is checked on the inspiral: IMRPhenomTPHM's precession at merger moves with the step.
+        The shift is fitted to the l = 2 amplitude, which no rotation of the frame changes. The two
+        frames are compared in the inspiral only, since IMRPhenomTPHM's precession at merger depends
+        on the step.
         """
         mass = binary.mass_seconds
         first = max(-_ALIGNED_MASSES * mass - 32 * run.step, second.start + 3 * run.step)
@@ -205,12 +277,13 @@ class TimeDomainFamily(Family):
         late = CubicSpline(second.times[around], second.values[:, around], axis=1)
         found, expected = late(run.times[inspiral] + shift), run.values[:, inspiral]
         m = np.array(second.modes)[:, 1:]
-        # A model's orbital phase can drift with its start. Without precession that is a turn.
+        # The orbital phase can depend on the start frequency. Without precession, a rotation about
+        # z undoes that.
         quadrupole = second.modes.index((2, 2))
         drift = np.angle(np.vdot(found[quadrupole], expected[quadrupole])) / 2
         turn = np.exp(1j * m * (0 if binary.precesses else drift))
         difference = relative_difference(turn * found, expected)
-        self.require_same_frame(difference, binary, _ALIGNMENT_TOLERANCE)
+        self._require_same_frame(difference, binary, _ALIGNMENT_TOLERANCE)
         return ModeSeries(second.modes, turn * second.values, second.start - shift, second.step)
 
 
@@ -237,7 +310,10 @@ def _stretches(pieces: list[ModeSeries], chirp: float) -> list[Stretch]:
 
 
 def _differentiated(series: ModeSeries, chirp: float) -> Stretch:
-    """The news from ``chirp`` before the merger. Finite differences would lose up to half of it."""
+    """The news over the last ``chirp`` seconds before the merger, by a spectral derivative.
+
+    Finite differences would lose up to half of the memory.
+    """
     first = max(int((-chirp - series.start) / series.step), 0)
     values = series.values[:, first:]
     length, count = values.shape[1], scipy.fft.next_fast_len(values.shape[1] + 32)

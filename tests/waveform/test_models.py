@@ -133,7 +133,7 @@ def test_converged_to_one_percent(name, arguments, total_mass, monkeypatch):
         monkeypatch.setattr(module, "HIGHEST_MF", 0.45)
     monkeypatch.setattr(time_domain, "latest_abrupt_start", bands.inspiral_start)
     monkeypatch.setattr(bands, "_MERGER_BAND_MF", 0.005)
-    monkeypatch.setattr(bands, "_AUDIBLE", 1.0)
+    monkeypatch.setattr(bands, "_LENGTH_FROM", 1.0)
     monkeypatch.setattr(bands, "_RINGDOWN_TAIL_MF", 0.2)
     monkeypatch.setattr(PhenomX, "_takes_shortcuts", False)
     expected = memory_polarizations(parameters, waveforms)

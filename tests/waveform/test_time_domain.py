@@ -92,7 +92,7 @@ def test_the_error_of_a_late_start_is_estimated(total_mass, start, monkeypatch):
     )
     monkeypatch.setattr(LalTimeDomain, "modes", lambda self, *given: modes(self, *given[:2], start))
     monkeypatch.setattr(LalTimeDomain, "earlier_start", lambda *_: None)
-    monkeypatch.setattr(LalTimeDomain, "require_same_frame", lambda *_: None)
+    monkeypatch.setattr(LalTimeDomain, "_require_same_frame", lambda *_: None)
     held = model.signal(parameters)
     actual = error(whitened(held.memory, 4), whitened(free.memory, 4))
     assert free.start_error == 0

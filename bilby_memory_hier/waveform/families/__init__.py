@@ -1,4 +1,4 @@
-"""One file for each way of getting a model's modes, and the register of them."""
+"""The families of waveform models, one file each, and the look-up from a model's name."""
 
 from importlib.metadata import entry_points
 
@@ -18,27 +18,28 @@ _FAMILY_OF: dict[str, type[Family]] = {}
 
 
 def register_family(family: type[Family]) -> type[Family]:
-    """Use a family for the models that it lists, in place of any other. It can decorate the class.
+    """Add support for waveform models, or replace the family that handles them.
 
-    A package can do so for every command with an entry point, named for the approximant, in the
-    group ``bilby_memory_hier.families``.
+    This also works as a class decorator. To reach the commands as well, give your package an entry
+    point in the group ``bilby_memory_hier.families``, named for the approximant.
 
     Parameters
     ----------
     family : type
-        A subclass of ``FrequencyDomainFamily`` or ``TimeDomainFamily`` that sets ``approximants``.
+        A subclass of `FrequencyDomainFamily` or `TimeDomainFamily` that lists its models in
+        ``approximants``.
 
     Returns
     -------
     type
-        The family.
+        The same family.
     """
     _FAMILY_OF.update(dict.fromkeys(family.approximants, family))
     return family
 
 
 def family_of(approximant: str) -> type[Family]:
-    """A registered family, else an installed package's, else the projection of a LAL model."""
+    """A model's family: a registered one, else a plug-in's, else one that projects LAL's."""
     if approximant not in _FAMILY_OF:
         plugins = entry_points(group=ENTRY_POINTS, name=approximant)
         _FAMILY_OF[approximant] = (

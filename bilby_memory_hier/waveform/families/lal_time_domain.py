@@ -33,6 +33,7 @@ class LalTimeDomain(TimeDomainFamily):
 
     @property
     def _spins_at_start(self) -> bool:
+        """Whether the model takes its spins at its start frequency, which then cannot be moved."""
         return lalsimulation.SimInspiralGetSpinFreqFromApproximant(self.code) in (
             lalsimulation.SIM_INSPIRAL_SPINS_FLOW,
             lalsimulation.SIM_INSPIRAL_SPINS_CASEBYCASE,
@@ -40,7 +41,7 @@ class LalTimeDomain(TimeDomainFamily):
 
     @property
     def starts_early(self) -> bool:
-        """gwsignal lowers the start of every model."""
+        """LAL lowers the start unless the spins are defined there. gwsignal always lowers it."""
         return self.settings.through_gwsignal or not self._spins_at_start
 
     def earlier_start(self, frequency: float) -> float | None:

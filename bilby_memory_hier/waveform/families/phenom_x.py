@@ -22,7 +22,7 @@ from ...core.radiation.twist import (
     twisted,
     unwrapped,
 )
-from ..bands import Grid, Selection, is_face_on, ringdown_ends
+from ..bands import BinSubset, Grid, is_face_on, ringdown_ends
 from ..binary import Binary
 from ..emission import View, rise
 from ..frequency_domain import FrequencyDomainFamily, Harmonic, ModeComparison, Spectra
@@ -31,9 +31,10 @@ from ..settings import WaveformSettings
 from .phenom_x_calls import FIRST_RELEASE, NO_MULTIBANDING, OPTIONS_OF, ExactModeCalls, ModeCalls
 from .phenom_x_frame import view_from_tilt
 
-# Frequencies times the total mass: how far shared angles are measured.
+# The frequency, times the total mass, up to which the shared precession angles are measured.
 _SHARED_ANGLES_MF = 0.24
-# A tuned model's weaker harmonics start up to this many times higher, and rise over this fraction.
+# A "tuned" model (XO4a, XPNR) has angles calibrated to numerical relativity. Its weaker harmonics
+# start at up to this multiple of their usual frequency, with a taper of this fractional width.
 _LONGEST_DELAY, _RISE = 1.4, 0.2
 # Below this (2, 2) frequency times the mass, a tuned model's harmonics share their angles too.
 _INSPIRAL_MF = 0.012
@@ -70,7 +71,7 @@ class _Quadrupole(NamedTuple):
 
 class PhenomX(FrequencyDomainFamily):
     approximants = tuple(OPTIONS_OF)
-    # Whether other harmonics may lean on the angles of (2, 2).
+    # Whether the other harmonics may reuse the precession angles of (2, 2).
     _takes_shortcuts = True
     _calls: type[ModeCalls] = ModeCalls
 
@@ -94,7 +95,10 @@ class PhenomX(FrequencyDomainFamily):
         return (_SPIN_TAYLOR_CHANGE,) if self._lal.integrated and not self._lal.tuned else ()
 
     def exact_twin(self, grid: Grid) -> "PhenomX":
-        """Multibanding, and the grid that LAL integrates its angles on, can each cost several %."""
+        """The model without multibanding, and with its angles integrated on the memory's grid.
+
+        Either can make LAL's modes differ from its polarisations by several per cent.
+        """
         settings = replace(
             self.settings.without_gwsignal().with_options(**NO_MULTIBANDING),
             duration=1 / grid.spacing,
@@ -143,10 +147,11 @@ class PhenomX(FrequencyDomainFamily):
         )
 
     def _delay(self, binary: Binary, grid: Grid) -> float:
-        """How many times higher than (2, 2) the weaker harmonics start.
+        """The factor by which the weaker harmonics' start frequency is raised, to save time.
 
         For each call, a tuned model tabulates its angles at a spacing that goes as the square of
-        the start. Below both the band and the reference frequency, weak harmonics hardly count.
+        the start frequency. Below both the band and the reference frequency, weak harmonics hardly
+        contribute.
         """
         if not (self._lal.tuned and self._takes_shortcuts) or is_face_on(binary):
             return 1.0
@@ -154,9 +159,9 @@ class PhenomX(FrequencyDomainFamily):
         return min(max(latest / grid.start, 1.0), _LONGEST_DELAY)
 
     def _quadrupole(
-        self, binary: Binary, grid: Grid, chosen: Selection
+        self, binary: Binary, grid: Grid, chosen: BinSubset
     ) -> tuple[_Quadrupole, View | None]:
-        """The (2, 2) harmonic and, for a tuned model, the observer that its tilt implies."""
+        """The (2, 2) harmonic and, for a tuned model, the observer's direction in its frame."""
         bins, reference = chosen.bins, self.settings.spin_frequency
         if self._lal.tuned:
             first = max(
@@ -166,8 +171,8 @@ class PhenomX(FrequencyDomainFamily):
             bins = np.append(bins, first + np.arange(4))
         known = self._lal.on_grid(binary, grid, bins, 2, 2, -2, -1)
         if self._lal.tuned and np.any(known[-2].any(axis=0) != known[-2].all(axis=0)):
-            # Exactly along or against J, these two modes see one side only. With an
-            # antisymmetric part, the other side does not follow from it.
+            # If the orbital axis is exactly along or against J, these two modes are zero at either
+            # f or -f. With an antisymmetric part, one side does not give the other.
             known |= self._lal.on_grid(binary, grid, bins, 2, 2, 2)
         axis, count, view = measured_axis(known, 2, 2), len(chosen.bins), None
         amplitudes = amplitudes_of(known, axis, 2, 2)[:, :count]
@@ -180,7 +185,11 @@ class PhenomX(FrequencyDomainFamily):
     def _third_angle(
         self, binary: Binary, grid: Grid, quadrupole: _Quadrupole
     ) -> np.ndarray | None:
-        """``alpha - epsilon`` at the quadrupole's frequencies. None if others cannot share it."""
+        """The Euler angle ``alpha - epsilon`` at the (2, 2) harmonic's frequencies.
+
+        It is the phase between the twisted and the co-precessing (2, 2) mode. Returns None if the
+        other harmonics cannot be built from it.
+        """
         if self._lal.tuned or not self._takes_shortcuts or self._lal.harmonics == [(2, 2)]:
             return None
         frequencies, axis, amplitudes = quadrupole
@@ -191,7 +200,7 @@ class PhenomX(FrequencyDomainFamily):
             return None
         if (doubled := unwrapped(np.angle(ratio * own.conj()))) is None:
             return None
-        # That leaves a half turn open, which an odd harmonic settles at one frequency.
+        # The (2, 2) mode gives the angle only up to pi. The (3, 3) mode, at one frequency, decides.
         at, dictionaries = self.settings.spin_frequency, self._lal.quick
         if not frequencies[0] <= at <= frequencies[-1]:
             at, dictionaries = frequencies[0], self._lal.twisted
@@ -210,7 +219,7 @@ class PhenomX(FrequencyDomainFamily):
         self,
         binary: Binary,
         grid: Grid,
-        chosen: Selection,
+        chosen: BinSubset,
         quadrupole: _Quadrupole,
         ell: int,
         order: int,

@@ -53,6 +53,7 @@ class ModeCalls:
 
     @cached_property
     def harmonics(self) -> list[tuple[int, int]]:
+        """The co-precessing modes (l, m') that the run uses."""
         if self.settings.approximant == "IMRPhenomXP":
             return [(2, 2)]
         chosen = lalsimulation.SimInspiralWaveformParamsLookupModeArray(self._lookup)
@@ -61,6 +62,7 @@ class ModeCalls:
 
     @cached_property
     def tuned(self) -> bool:
+        """Whether the angles are calibrated to numerical relativity, as in XO4a and XPNR."""
         return bool(self._option("PhenomXPNRUseTunedAngles"))
 
     @cached_property
@@ -69,16 +71,23 @@ class ModeCalls:
         return self._option("PhenomXPrecVersion") > 300
 
     def _needs_even_spacing(self, ell: int, order: int) -> bool:
-        """For the tuned models' antisymmetric phase, and for SpinTaylor's third angle, LAL
-        differentiates or integrates from one frequency to the next."""
+        """Whether LAL must be asked for this harmonic at evenly spaced frequencies.
+
+        It differentiates or integrates from one frequency to the next for the tuned models'
+        antisymmetric phase, and for SpinTaylor's third angle.
+        """
         return (ell, order) == (2, 2) if self.tuned else self.integrated
 
     def _companions(self, ell: int, order: int) -> list[tuple[int, int]]:
-        """Harmonics of another l add nothing to a mode, but LAL sizes its integration by them."""
-        return [(3, 2)] if order == 1 else []  # which fails for m' = 1 alone
+        """Other harmonics to put in the ``mode_array`` beside this one.
+
+        One of another l adds nothing to the mode, but LAL sets the range over which it integrates
+        the angles from the harmonics listed. That fails for m' = 1 alone.
+        """
+        return [(3, 2)] if order == 1 else []
 
     def start(self, grid: Grid, order: int) -> float:
-        """LAL tabulates its angles from here, and the table must reach the reference frequency."""
+        """The lowest frequency to ask for: LAL's table of angles must include the reference one."""
         lowest = min(grid.start, self.settings.spin_frequency) * max(order, 2) / 2
         return lowest // grid.spacing * grid.spacing
 
@@ -99,7 +108,7 @@ class ModeCalls:
 
     @cached_property
     def quick(self) -> dict[tuple[int, int], Any]:
-        """With angles that need no integration, and are the run's at the reference frequency."""
+        """As `twisted`, with closed-form angles that equal the run's at the reference frequency."""
         return self._dictionaries(PhenomXPrecVersion=102) if self.integrated else self.twisted
 
     @cached_property
@@ -168,7 +177,7 @@ class ModeCalls:
 
 
 class ExactModeCalls(ModeCalls):
-    """Every call sets the precession up just as the polarisations do."""
+    """Slower calls, each of which sets the precession up exactly as the polarisations do."""
 
     def _needs_even_spacing(self, ell: int, order: int) -> bool:
         return True
@@ -186,7 +195,7 @@ def _source(binary: Binary) -> tuple[float, ...]:
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
-    """IMRPhenomTPHM turns GSL's errors off for the whole process. They then show only as NaNs."""
+    """Raise on NaNs, the only sign of a GSL error once IMRPhenomTPHM has turned those off."""
     if not np.isfinite(values.sum()):
         raise RuntimeError("they are not finite")
     return values

@@ -14,7 +14,10 @@ from ..emission import View
 
 
 def view_from_tilt(binary: Binary, beta: float) -> View | None:
-    """The view when J is ``beta`` from L. None where LAL leaves J alone, for want of precession."""
+    """The observer in the frame whose J is at the angle ``beta`` to L.
+
+    Returns None for a binary that hardly precesses, since LAL then leaves J where it is.
+    """
     first, second = np.reshape(binary.spins, (2, 3))[:, :2]
     if math.hypot(*first, *second) < 1e-3:
         return None

@@ -61,6 +61,7 @@ def _directions(l_max: int) -> tuple[list[tuple[float, float]], np.ndarray]:
 
 
 def _project(strain: _Strain, l_max: int) -> np.ndarray:
+    """Solve for the modes up to ``l_max`` from the strain in as many directions."""
     directions, solver = _directions(l_max)
     return np.tensordot(solver, np.array([strain(*angles) for angles in directions]), axes=1)
 

@@ -17,15 +17,16 @@ from ..settings import WaveformSettings, gwsignal_source
 from ..time_domain import ModeSeries, Sampling, TimeDomainFamily
 
 _SPINS = ("spin1x", "spin1y", "spin1z", "spin2x", "spin2y", "spin2z")
-# The merger's modes stand alone from this (2, 2) frequency times the mass. Before that they overlap
-# the inspiral's, whose step is several times longer.
+# The finely sampled modes cover the signal from this (2, 2) frequency times the mass. They begin
+# this many masses earlier, to overlap the inspiral's modes, whose step is this many times longer.
 _MERGER_MF, _OVERLAP_MASSES, _COARSER = 0.012, 800, 4
 
 
 class SeobnrV5(TimeDomainFamily):
     approximants = ("SEOBNRv5HM", "SEOBNRv5PHM")
     errors = (RuntimeError, ValueError)
-    # This spares runs of 90 to 115 solar masses from 20 Hz a second call, for at most 0.3%.
+    # This saves a second call for runs of 90 to 115 solar masses from 20 Hz, at an error under
+    # 0.3%.
     allowed_lateness = 1.1
 
     def __init__(self, settings: WaveformSettings) -> None:
@@ -40,7 +41,10 @@ class SeobnrV5(TimeDomainFamily):
     def strain_and_modes(
         self, binary: Binary, view: View, run: Sampling, wanted: Sampling, length: float
     ) -> tuple[Series, list[ModeSeries]]:
-        """A call at a finer step holds the run's samples exactly, and differs only in its clock."""
+        """One call at the finer step gives both, since its samples include the run's exactly.
+
+        Only t = 0 differs, because pyseobnr finds the peak from the samples.
+        """
         if wanted.start != run.start:
             return super().strain_and_modes(binary, view, run, wanted, length)
         step = min(wanted.step, run.step)
@@ -111,7 +115,7 @@ class _Coprecessing:
         self._scale = -lal.C_SI * binary.mass_seconds / binary.distance
 
     def strain(self, step: float) -> Series:
-        """The strain at a multiple of the model's step. From here on, the clock is that step's."""
+        """The strain at a multiple of the model's step. This also moves t = 0 to that step's."""
         stride, model = round(step / self._step), self._model
         model.imr_full = {mode: values[::stride] for mode, values in self._modes.items()}
         model.quatP2J = self._frame[::stride]
@@ -125,7 +129,7 @@ class _Coprecessing:
         return Series(values, self._start, step)
 
     def inertial_modes(self, length: float, step: float) -> list[ModeSeries]:
-        """The merger at this step and, if there is much before it, the inspiral at a coarser."""
+        """The merger's modes at this step, and a long inspiral's at a coarser one."""
         binary, overlap = self._binary, _OVERLAP_MASSES * self._mass
         merger = overlap + lalsimulation.SimInspiralChirpTimeBound(
             _MERGER_MF / self._mass, *binary.masses, *binary.spins[2::3]
@@ -138,6 +142,7 @@ class _Coprecessing:
         ]
 
     def _rotated(self, first: float, last: float, step: float) -> ModeSeries:
+        """The inertial modes between two times."""
         import scri
 
         count = len(self._frame)

@@ -23,7 +23,7 @@ from .lal_time_domain import LalTimeDomain
 _DATA_FILES = {"NRSur7dq4": "NRSur7dq4_v1.0.h5", "NRSur7dq2": "NRSur7dq2.h5"}
 # Half the length of the filter that samples the strain between the model's steps.
 _TAPS = 16
-# In total masses before the merger. A later start is not found precisely enough from the dynamics.
+# The latest start, in total masses before the merger, that the dynamics locate well enough.
 _LATEST_START = 100
 
 
@@ -65,10 +65,11 @@ class Surrogate(LalTimeDomain):
         return Series(values, strain.start, run.step), [series.thinned(wanted.step)]
 
     def _time_at(self, frequency: float, binary: Binary) -> float:
-        """When LAL starts the model from this frequency, for a fifth of the cost of a waveform.
+        """The time at which LAL would start the model from this frequency.
 
-        It picks its start and its reference time by one rule. So this is when the orbital phase
-        is zero, in the dynamics that have their reference at this frequency.
+        LAL finds its start time and its reference time by the same rule. So this is the time of
+        zero orbital phase in dynamics whose reference is this frequency, which cost a fifth of a
+        waveform.
         """
         name = self.settings.approximant
         if frequency > self.settings.spin_frequency:
@@ -102,7 +103,10 @@ def _from_time(strain: Series, start: float) -> Series:
 
 
 def _is_rough(strain: Series) -> bool:
-    """Whether too much is near the Nyquist frequency to interpolate, as past the training range."""
+    """Whether there is too much power near the Nyquist frequency to interpolate.
+
+    That happens outside the surrogate's training range.
+    """
     return bool(
         np.linalg.norm(np.diff(strain.values, 12)) / 2**12 > 3e-4 * np.linalg.norm(strain.values)
     )
