@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...files.results.analysis import Analysis
-from .conversion import ALIGNED_SPINS, COMPONENT_SPINS, EFFECTIVE_SPINS
+from .conversion import ALIGNED_SPINS, COMPONENT_SPINS, EFFECTIVE_SPINS, MASS_FACTORS
 from .cosmology import Distances
 
 _ALTERNATIVES: dict[str, list[tuple[str, ...]]] = {
@@ -48,12 +48,18 @@ def read_columns(analysis: Analysis, spins: bool = True) -> dict[str, np.ndarray
     check_values({name: columns[name] for name in found["redshift"]}, where)
     if prior and "redshift" not in has:
         raise InputError(f"{where} has a column prior, which is a density in redshift. Add that.")
-    # bilby's mass_1 is in the detector frame, gwpopulation's is not, and a table's is either.
-    in_doubt = found["mass_1"] == ("mass_1",) and "redshift" in has and not prior
+    (mass,) = found["mass_1"]
+    if prior and mass == "chirp_mass":
+        raise InputError(
+            f"{where} has a column prior, which is a density in mass_1 and mass_ratio, but its "
+            "only mass is chirp_mass. Add mass_1 in the source frame, and give the prior in that."
+        )
+    # bilby's masses are in the detector frame, gwpopulation's are not, and a table's are either.
+    in_doubt = mass in ("mass_1", "chirp_mass") and "redshift" in has and not prior
     if in_doubt and not (analysis.label or analysis.priors):
         raise InputError(
-            f"{where} does not say in which frame mass_1 is. Name the column mass_1_source or "
-            "mass_1_detector, or add a column prior, with which it is the source frame."
+            f"{where} does not say in which frame {mass} is. Give a column mass_1_source or "
+            "mass_1_detector, or add a column prior, with which mass_1 is in the source frame."
         )
     return columns
 
@@ -81,7 +87,7 @@ def population_variables(
     elif "mass_1" in column:
         mass = column["mass_1"] / (1 if "prior" in column else 1 + redshift)
     else:
-        mass = column["chirp_mass"] * (1 + ratio) ** 0.2 / ratio**0.6 / (1 + redshift)
+        mass = column["chirp_mass"] / MASS_FACTORS["chirp_mass"](ratio) / (1 + redshift)
     return {"mass_1": mass, "mass_ratio": ratio, "redshift": redshift} | spin_variables(column)
 
 
@@ -90,7 +96,7 @@ def spin_names(variables: Container[str]) -> tuple[str, ...]:
 
 
 def spin_columns(has: set[str]) -> list[str]:
-    """The first kind of spin variables that is complete, or else the first that has any."""
+    """The columns to read the spins from: the first complete kind, or else the first present."""
     kinds = [
         [next(filter(has.__contains__, names), "") for names in kind] for kind in _SPIN_COLUMNS
     ]
@@ -99,6 +105,7 @@ def spin_columns(has: set[str]) -> list[str]:
 
 
 def spin_variables(column: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The spins under the population's names. An aligned run's become ``chi_1`` and ``chi_2``."""
     spins = {}
     for names in chain(*_SPIN_COLUMNS):
         for name in set(names) & set(column):

@@ -209,8 +209,11 @@ def test_a_table_keeps_its_prior_and_must_name_its_frame_without_one(tmp_path):
     [frame] = load_posteriors(path)
     assert frame["prior"].tolist() == list(range(1, 201))
     np.testing.assert_allclose(frame["mass_1"], stored["mass_1"], rtol=1e-14)
+    chirp = stored.drop(columns="mass_1").assign(chirp_mass=20.0)
     for bad, message in (
         (stored, "in which frame mass_1 is"),
+        (chirp, "in which frame chirp_mass is"),
+        (chirp.assign(prior=1), "its only mass is chirp_mass"),
         (stored.assign(prior=0), "sample 0 has prior = 0.0"),
         (stored.assign(prior=1, mass_ratio=1.2), "mass_ratio = 1.2"),
         (stored.assign(prior=1).drop(columns="a_2"), "no column a_2"),
