@@ -2,7 +2,11 @@
 
 
 class InputError(ValueError):
-    """Input that cannot give a right answer. The message says what, where, and what to do."""
+    """Input that cannot give a right answer. It is a ``ValueError``.
+
+    Its message says what is wrong, where, and what to do. The commands print it and exit with a
+    non-zero status.
+    """
 
 
 class WaveformFailure(RuntimeError):

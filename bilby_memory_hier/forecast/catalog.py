@@ -17,7 +17,8 @@ from .recipe import recipe_forecast
 from .simulation import no_simulation, simulate_forecast
 
 _LARGEST = {"gain": 100, "mu_half_width": 1e20, "variance_half_width": 1e40, "n_events": 1e12}
-# Signs count as uneven if even ones would look so this seldom: three standard deviations.
+# The events' signs count as uneven if even signs would give data this uneven with less than this
+# probability: three standard deviations.
 _EVEN_SIGNS_P_VALUE = 0.00135
 
 _FROM_THE_PRIOR = (
@@ -31,7 +32,9 @@ _FROM_NOISE = (
 
 
 class _Measured(NamedTuple):
-    fits: dict[str, FitSummary]  # the headline's comes first
+    """What a forecast needs of a fit."""
+
+    fits: dict[str, FitSummary]  # the main result comes first
     set_by_bounds: set[str]  # the fits whose answer depends on the prior bounds
     snrs: SignedSnrs
     signs: SignEvidence
@@ -52,34 +55,44 @@ def forecast_catalog(
     gain: float = 1.0,
     seed: int = 0,
 ) -> Forecast:
-    """How many events it will take to measure the memory, if general relativity is right.
+    r"""Forecast how many events it takes to measure the memory, if general relativity is right.
 
-    The paper's recipe (Eqs. 25 to 28) scales today's half-width of ``mu_memory`` down to 1::
+    The paper's recipe (Eqs. 25 to 28) scales :math:`\Delta\mu`, the half-width of ``mu_memory``
+    from today's :math:`N_0` events, down to 1:
 
-        N = n_events * mu_half_width**2
+    .. math::
 
-    The direct simulation fits larger catalogs of events like the measured ones.
+        N = N_0 \, (\Delta\mu)^2
+
+    The direct simulation fits larger and larger catalogs of events like the measured ones. Use the
+    recipe to compare with the paper, and the simulation to plan.
 
     Parameters
     ----------
-    fit
-        A fit's folder, the result of `fit_memory`, or a list of posteriors.
-    mu_half_width, variance_half_width, n_events
-        The 68% half-widths of ``mu_memory`` and of ``sigma_memory`` squared, and the number of
-        events that gave them. They feed only the recipe, and need no fit.
-    rates
-        Events a year.
-    gain
-        Multiplies every simulated event's memory SNR.
-    seed
-        Of the simulation.
+    fit : path, MemoryFit or list of DataFrame, optional
+        A fit's folder, the result of `fit_memory`, or the events' posteriors. Without it there is
+        no simulation.
+    mu_half_width, variance_half_width : float, optional
+        The 68% half-widths of ``mu_memory`` and of ``sigma_memory`` squared. Give both or neither.
+        They are used only by the recipe.
+    n_events : int, optional
+        The number of events behind those half-widths. By default it is the fit's.
+    rates : sequence of float
+        Events detected a year, to turn each number of events into years.
+    gain : float
+        A factor, at most 100, on every simulated event's memory SNR.
+    seed : int
+        The seed of the simulation.
 
     Returns
     -------
     dict
-        ``recipe`` has an entry for each fit, and ``simulation`` is None without one. Each has
-        ``events_needed`` and ``years``. Where a number would follow from the prior bounds, or from
-        signs that are within noise of even, it is None and ``no_answer`` says why.
+        The content of ``forecast.json``. ``recipe`` has an entry for each fit (``joint``,
+        ``memory-only``), and ``given`` for your half-widths. ``simulation`` is None without a fit.
+        Each has ``events_needed`` and ``years``. The simulation's are by quantity and goal:
+        ``events_needed["mu_memory"]["3"]`` is the size at which the median catalog's half-width is
+        1/3. A number that would come from the prior bounds, or from signs that are within noise of
+        even, is None, and ``no_answer`` says why.
     """
     given = {"mu_half_width": mu_half_width, "variance_half_width": variance_half_width}
     for name, value in [*given.items(), ("n_events", n_events), ("gain", gain)]:
@@ -122,7 +135,10 @@ def forecast_catalog(
 
 
 def saved_forecast(folder: FitFolder) -> Forecast | None:
-    """A folder's forecast. One of format version 1 loses the numbers that no data gave."""
+    """The forecast in a fit's folder, less any number that the data cannot support.
+
+    Only a folder of format version 1 can hold such numbers.
+    """
     return folder.forecast and _answerable(folder.forecast, _measured(folder))
 
 
@@ -140,7 +156,7 @@ def _answerable(forecast: Forecast, measured: _Measured) -> Forecast:
             forecast["simulation"] = no_simulation(
                 simulation["gain"], simulation["seed"], _FROM_NOISE
             )
-        # Two widths that the bounds set would agree whatever the events were.
+        # If the prior bounds set both widths, their agreement checks nothing.
         elif simulation["check"] and next(iter(measured.fits)) in measured.set_by_bounds:
             simulation["check"]["consistent"] = None
     return forecast
@@ -180,5 +196,6 @@ def _from_folder(folder: FitFolder) -> _Measured:
 
 
 def _recipe_inputs(fit: FitSummary) -> tuple[float, float, int]:
+    """The half-widths of ``mu_memory`` and ``sigma_memory`` squared, and the number of events."""
     variance_half_width = (fit[SIGMA]["upper"] ** 2 - fit[SIGMA]["lower"] ** 2) / 2
     return half_width(fit[MU]), variance_half_width, fit["n_events"]

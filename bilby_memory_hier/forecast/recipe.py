@@ -16,6 +16,7 @@ from ..core.quadrature.gaussian_sum import GaussianSum
 from ..core.quadrature.posterior import Level
 from ..files.fit_summary import Recipe
 
+# A catalog's estimate of sigma^2 for each curve, in units of that estimate's error.
 _ESTIMATES: dict[Level, float] = {"median": 0.0, "lower": -1.0, "upper": 1.0}
 _LEVELS = (np.arange(500) + 0.5) / 500
 
@@ -58,7 +59,10 @@ def recipe_forecast(
 
 
 def _half_width(mu_error: float, variance_error: float, deviations: float) -> float:
-    """For a catalog whose estimate of sigma^2 is ``deviations`` times its error (Eqs. 27, 28)."""
+    """The half-width of A, if sigma^2 is estimated at ``deviations`` times its error.
+
+    sigma^2 then has the inverse gamma distribution of Eqs. 27 and 28.
+    """
     if deviations <= 0:
         return mu_error
     alpha = 2 + deviations**2

@@ -1,9 +1,10 @@
-"""Catalogs of events like the measured ones, with A = 1, fitted as real catalogs are.
+"""The direct forecast: simulate catalogs of events like the measured ones, and fit them.
 
-An event's likelihood depends on its signed SNRs and on one number, the data
-``x ~ N(a_true, 1)``. Taking x on a lattice of unit spacing changes no expectation value by
-over 1e-8, so a few thousand outcomes stand for all events. A catalog of any size is then a
-multinomial draw of outcomes, and costs the same to fit.
+The true A is 1. An event's likelihood depends on its signed memory SNRs, and on one datum,
+``x ~ N(a, 1)``, where a is its true signed SNR. Restricting x to a lattice of unit spacing changes
+no expectation value by more than 1e-8, so a few thousand "outcomes" (an event and a value of x)
+represent every possible event. A catalog is then a multinomial draw of outcomes, and takes the same
+time to fit whatever its size.
 """
 
 import math
@@ -28,7 +29,7 @@ CATALOGS = 150
 
 _SIZE_RATIO = 2.5
 _OUTCOMES = 2500
-# The real fit's half-width should be no more extreme than this share of simulated ones.
+# The self-check fails if the real fit's half-width is in this tail of the simulated ones.
 _RAREST = 0.01
 _LATTICE = np.arange(-6, 7)
 
@@ -36,12 +37,15 @@ Widths = dict[str, list[float]]
 
 
 class Simulator:
+    """Draws catalogs of a given size, and fits them on a grid that shrinks as they grow."""
+
     def __init__(self, snrs: SignedSnrs, bounds: MemoryBounds, seed: int) -> None:
         self._seed, self._bounds = seed, bounds
         self._outcomes, self._probability = _outcomes(snrs)
         self.restart()
 
     def restart(self) -> None:
+        """Return to grids that cover the whole prior, as a smaller catalog needs."""
         mu, sigma = self._bounds.mu, self._bounds.sigma
         self._grids = [LikelihoodGrid(self._outcomes, mu, limits) for limits in (sigma, (0, 0))]
 
@@ -51,7 +55,10 @@ class Simulator:
         return float(self._probability @ values[:, 0, 0])
 
     def half_widths(self, size: int) -> Widths:
-        """Of each simulated catalog. Until ``restart``, later calls must be for larger sizes."""
+        """The 68% half-widths from each of ``CATALOGS`` simulated catalogs of this size.
+
+        This crops the grids to the posteriors, so call `restart` before asking for a smaller size.
+        """
         rng = np.random.default_rng([self._seed, size])
         counts = rng.multinomial(size, self._probability, CATALOGS)
         population, shared = (list(grid.weighted_posteriors(counts)) for grid in self._grids)
@@ -65,7 +72,7 @@ class Simulator:
 
 
 def _simulated_widths(simulator: Simulator, count: int) -> dict[int, Widths]:
-    """Half-widths from the measured catalog's size, up and down until every goal is crossed."""
+    """Half-widths at sizes above and below the real catalog's, until every goal is bracketed."""
     size = count
     widths = {size: simulator.half_widths(size)}
     while size < LARGEST_CATALOG and not all(_goals_met(widths[size])):
@@ -95,7 +102,7 @@ def simulate_forecast(
     gain: float,
     seed: int,
 ) -> Simulation:
-    """Bands against size, and the events needed for each goal.
+    """The half-widths against catalog size, and the events needed for each goal.
 
     ``sign_error`` is the relative error of the events' information, from their samples' noise.
     """
@@ -150,7 +157,7 @@ def simulate_forecast(
 
 
 def no_simulation(gain: float, seed: int, reason: str) -> Simulation:
-    """Every goal, without a number."""
+    """A result with the same keys as `simulate_forecast`'s, but a reason in place of numbers."""
     goals = {**SIGNIFICANCES, BAYES_FACTOR: (LOG_BAYES_FACTOR_GOAL,)}
     return {
         "gain": gain,
@@ -167,13 +174,15 @@ def no_simulation(gain: float, seed: int, reason: str) -> Simulation:
 
 
 def _information(snrs: SignedSnrs) -> np.ndarray:
+    """Each event's expected Fisher information on A: its mean signed SNR, squared."""
     return (snrs.probability * snrs.snr).sum(axis=1) ** 2
 
 
 def _error_of_the_mean(snrs: SignedSnrs) -> float:
-    """How well these events tell the mean information of events like them, as a share of it.
+    """The relative error of the mean information per event, from having only these events.
 
-    Real events differ by more than their mean, so a few that happen to agree prove nothing.
+    It is at least ``1 / sqrt(N)``: real events scatter by more than their mean, even if a few
+    happen to agree.
     """
     information = _information(snrs)
     return math.sqrt(max(1.0, information.var() / information.mean() ** 2) / len(information))
@@ -207,7 +216,10 @@ def _outcomes(snrs: SignedSnrs) -> tuple[list[Mixture], np.ndarray]:
 
 
 def _thinned(snrs: SignedSnrs) -> tuple[np.ndarray, np.ndarray]:
-    """Events that stand for all, and their weights. Informative ones are the last to go."""
+    """The indices and weights of a subset of the events that gives about ``_OUTCOMES`` outcomes.
+
+    The more informative an event, the more likely it is to be kept.
+    """
     snr, probability = snrs
     count = len(snr)
     information, power = _information(snrs), (probability * snr**2).sum(axis=1)

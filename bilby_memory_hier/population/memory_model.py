@@ -23,30 +23,42 @@ class NoMemoryColumns(InputError):
 
 
 class GaussianMemory:
-    """A Gaussian population of memory amplitudes, with each sample's amplitude integrated out.
+    r"""A gwpopulation model in which the memory amplitude A is Gaussian across events.
 
-    With ``z = mu / sigma**2`` and ``rho = 1 / sigma`` from the memory columns,
+    Each sample's A is integrated out. With :math:`z = \mu / \sigma^2` and :math:`\rho = 1 / \sigma`
+    from its memory columns, and with m = ``mu_memory`` and s = ``sigma_memory``, the sample's
+    factor is
 
-    ``F = (1 + s^2 rho^2)^(-1/2) exp[(2 m z - m^2 rho^2 + s^2 z^2) / (2 (1 + s^2 rho^2))]``
+    .. math::
 
-    for ``m = mu_memory`` and ``s = sigma_memory``. The model returns F times the part of
-    ``memory_log_weight`` that F does not hold, and times the sample's own weight, from a column
-    ``weights`` or ``log_weight``. A failed (NaN) row gives zero.
+        F = \frac{1}{\sqrt{1 + s^2 \rho^2}}
+        \exp\left[\frac{2 m z - m^2 \rho^2 + s^2 z^2}{2 \, (1 + s^2 \rho^2)}\right].
 
-    A subclass can make m or s depend on the source: add to ``variable_names``, and override
-    `ln_prob` to pass on an array for either.
+    This is the paper's Eq. 23 with the weight w of Eq. 16 multiplied in, so it takes the original
+    samples. The model also applies any part of ``memory_log_weight`` that Eq. 16 does not give, and
+    the sample's own weight, from a column ``weights`` or ``log_weight``. A failed (NaN) row gives
+    zero.
+
+    Use it with the events' models, and not with the selection function's. A subclass can make m or
+    s depend on the source: add to ``variable_names``, and override `ln_prob` to pass on an array
+    for either.
 
     Parameters
     ----------
-    files
-        The event files, for a dataset without the memory columns, such as gwpopulation_pipe's.
-        Its rows are then matched to theirs.
-    labels
-        Each file is read under the first of these that it has.
-    columns
-        The dataset's names for the columns to match on, and the files' names for them.
-    template
-        Whose columns to use. Events that lack ``completed`` use the paper's.
+    files : str or list of str, optional
+        The event files, only for a dataset without the memory columns, such as gwpopulation_pipe's.
+        The dataset's rows are then matched to the files' by their exact values.
+    labels : list of str
+        Each file is read under the first of these labels that it has, or else under its first.
+    columns : dict, optional
+        The columns to match on: the dataset's name for each, and the files'.
+    template : str or Template
+        The template whose columns are used. Events that lack ``completed`` use the paper's.
+
+    Attributes
+    ----------
+    variable_names : list of str
+        The hyperparameters that gwpopulation passes to the model.
     """
 
     variable_names = ["mu_memory", "sigma_memory"]
@@ -75,11 +87,38 @@ class GaussianMemory:
             )
 
     def __call__(self, dataset: Mapping[str, Array], *values: Array, **named: Array) -> Array:
+        """The factor F for each sample: ``model(dataset, mu_memory=..., sigma_memory=...)``.
+
+        Parameters
+        ----------
+        dataset : dict or DataFrame
+            The samples.
+        *values, **named
+            The hyperparameters of `ln_prob`, by position or by name.
+
+        Returns
+        -------
+        array
+            The exponential of `ln_prob`.
+        """
         log_factor = self.ln_prob(dataset, *values, **named)
         return namespace(log_factor).exp(log_factor)
 
     def ln_prob(self, dataset: Mapping[str, Array], mu_memory: Array, sigma_memory: Array) -> Array:
-        """The log of the factor, for each row of the dataset."""
+        """The logarithm of the factor F, which does not overflow for a loud event.
+
+        Parameters
+        ----------
+        dataset : dict or DataFrame
+            The samples, with their memory columns unless the model was given ``files``.
+        mu_memory, sigma_memory : float or array
+            The mean and the standard deviation of A across events. General relativity has 1 and 0.
+
+        Returns
+        -------
+        array
+            One value for each sample, in the array library of the dataset.
+        """
         terms = self._terms(dataset)
         return terms.log_weight + terms.log_factor(mu_memory, sigma_memory)
 
@@ -95,7 +134,7 @@ class GaussianMemory:
         return self._join({name: as_array(dataset[name]) for name in dataset})
 
     def _terms_of_columns(self, dataset: Mapping[str, Array]) -> MemoryTerms:
-        """A likelihood passes the same columns each time, so they are checked and used once."""
+        """The terms of a dataset's own columns, cached since a likelihood passes the same ones."""
         template = usable_template(dataset, self.template, _WHERE)
         names = (*template_columns(template), offset_column(template), *weight_columns(dataset))
         columns = {n: as_array(dataset[n]) for n in (*names, SAMPLED_AMPLITUDE) if n in dataset}
@@ -112,7 +151,7 @@ class GaussianMemory:
         with outside_trace(xp):
             terms = MemoryTerms(*map(xp.asarray, memory_terms(host, template)))
         kept = {n: c.copy() if isinstance(c, np.ndarray) else c for n, c in columns.items()}
-        # Two, since MemoryLikelihood also calls a subclass on binaries without memory.
+        # Two are kept, since MemoryLikelihood also calls a subclass on columns without memory.
         self._recent = ((kept, terms), *self._recent[:1])
         return terms
 

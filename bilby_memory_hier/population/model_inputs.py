@@ -1,4 +1,4 @@
-"""The variables that population models read, and events and injections written in them."""
+"""Find which variables a population model reads, and convert events and injections to them."""
 
 import copy
 from collections.abc import Collection, Mapping, Sequence
@@ -74,6 +74,7 @@ def injections_in(injections: Mapping[str, Any], variables: Collection[str]) -> 
 
 
 def _with_prior(table: Any, where: str) -> dict[str, np.ndarray]:
+    """The table's variables and ``prior``, as NumPy arrays."""
     names = [name for name in (*VARIABLES, "prior", "ln_prior") if name in table]
     columns = {name: on_host(table[name]).astype(float) for name in names}
     if "ln_prior" in columns:
@@ -84,6 +85,7 @@ def _with_prior(table: Any, where: str) -> dict[str, np.ndarray]:
 
 
 def _replaced(table: Any, binaries: Binaries, variables: Collection[str]) -> dict[str, Any]:
+    """The table with its variables and ``prior`` converted, and its other columns kept."""
     own = [name for name in variables if name in VARIABLES or name not in table]
     others = {name: table[name] for name in table if name not in (*VARIABLES, "prior", "ln_prior")}
     return binaries.in_variables(checked_parameters(own)) | others

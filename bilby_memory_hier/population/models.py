@@ -29,20 +29,66 @@ class LogModel:
     variable_names: list[str]
 
     def ln_prob(self, dataset: Dataset, **parameters: Array) -> Array:
+        """The logarithm of the model's density.
+
+        Parameters
+        ----------
+        dataset : dict or DataFrame
+            The samples.
+        **parameters
+            The hyperparameters that ``variable_names`` lists.
+
+        Returns
+        -------
+        array
+            One value for each sample, which is ``-inf`` outside the model's support.
+        """
         raise NotImplementedError
 
     def __call__(self, dataset: Dataset, **parameters: Array) -> Array:
+        """The model's density.
+
+        Parameters
+        ----------
+        dataset : dict or DataFrame
+            The samples.
+        **parameters
+            The hyperparameters that ``variable_names`` lists.
+
+        Returns
+        -------
+        array
+            The exponential of `ln_prob`.
+        """
         log_density = self.ln_prob(dataset, **parameters)
         return namespace(log_density).exp(log_density)
 
     def _own(self, parameters: Dataset) -> tuple[Any, dict[str, Array]]:
+        """The namespace of this model's hyperparameters, and their values in it."""
         return normalisation.scalars({name: parameters[name] for name in self.variable_names})
 
 
 class BrokenPowerLawTwoPeaks(LogModel):
-    """``p(m_1) p(q | m_1)``: a broken power law with two Gaussian peaks, and ``q^beta``.
+    r"""The paper's mass model: a broken power law with two Gaussian peaks (Eqs. 32 to 35).
 
-    Eqs. 32 to 35. ``lam_0`` is the power law's share and ``lam_1`` the first peak's.
+    It reads ``mass_1``, in the source frame, and ``mass_ratio``:
+
+    .. math::
+
+        p(m_1) &= \lambda_0 \, p_{\rm bpl}(m_1) + \lambda_1 \, \mathcal{N}(m_1 | \mu_1, \sigma_1)
+        + (1 - \lambda_0 - \lambda_1) \, \mathcal{N}(m_1 | \mu_2, \sigma_2) \\
+        p(q | m_1) &\propto q^\beta, \quad m_{\min} / m_1 \leq q \leq 1
+
+    Each of the three components is normalised between ``mmin`` and ``mmax``. The power law is
+    continuous, and goes as :math:`m_1^{-\alpha_1}` below its break and :math:`m_1^{-\alpha_2}`
+    above. The hyperparameters are ``alpha_1``, ``alpha_2`` and ``break_mass``; the peaks' means
+    ``mpp_1`` and ``mpp_2``, and widths ``sigpp_1`` and ``sigpp_2``; the shares ``lam_0`` and
+    ``lam_1``; and ``beta``.
+
+    Parameters
+    ----------
+    mmin, mmax : float
+        The least and the greatest mass of a black hole, in solar masses.
     """
 
     variable_names = [*MASS_NAMES, "beta"]
@@ -68,10 +114,16 @@ class BrokenPowerLawTwoPeaks(LogModel):
 
 
 class DirichletBrokenPowerLawTwoPeaks(BrokenPowerLawTwoPeaks):
-    """The same, sampled in ``lam_0_quantile`` and ``lam_1_quantile``.
+    """`BrokenPowerLawTwoPeaks`, with its shares given by their quantiles.
 
-    Uniform priors on [0, 1] for these two give the three shares a flat Dirichlet prior, also
-    under samplers that cannot read a conditional prior.
+    It takes ``lam_0_quantile`` and ``lam_1_quantile`` in place of ``lam_0`` and ``lam_1``: see
+    `with_shares`. Uniform priors on [0, 1] for these give the three shares a flat Dirichlet prior,
+    even under a sampler that cannot read a conditional prior, such as bilby-numpyro.
+
+    Parameters
+    ----------
+    mmin, mmax : float
+        The least and the greatest mass of a black hole, in solar masses.
     """
 
     variable_names = [*normalisation.SHAPE_NAMES, *QUANTILE_NAMES, "beta"]
@@ -82,7 +134,15 @@ class DirichletBrokenPowerLawTwoPeaks(BrokenPowerLawTwoPeaks):
 
 
 class GaussianSpins(LogModel):
-    """``p(a_1) p(a_2)``: one Gaussian on [0, 1], of mean ``mu_chi`` and width ``sigma_chi``."""
+    r"""The paper's spin magnitudes: both from one Gaussian, truncated to [0, 1] (Eq. 38).
+
+    .. math::
+
+        p(a_1, a_2) = \prod_{i=1}^2 \mathcal{N}_{[0, 1]}(a_i | \mu_\chi, \sigma_\chi)
+
+    It reads ``a_1`` and ``a_2``. Its hyperparameters are ``mu_chi`` and ``sigma_chi``, which is a
+    standard deviation, and not a variance as in gwpopulation's Beta model.
+    """
 
     variable_names = ["mu_chi", "sigma_chi"]
 
@@ -100,12 +160,33 @@ class GaussianSpins(LogModel):
 
 
 class PaperRedshift(PowerLawRedshift):
-    """gwpopulation's power law in 1 + z, with the paper's range and cosmology (Eq. 36)."""
+    r"""gwpopulation's ``PowerLawRedshift``, with the paper's range and cosmology (Eq. 36).
+
+    .. math::
+
+        p(z) \propto (1 + z)^{\lambda - 1} \frac{dV_c}{dz}
+
+    It reads ``redshift``, and its hyperparameter is ``lamb``. The cosmology is ``Planck15_LAL``.
+
+    Parameters
+    ----------
+    z_max : float
+        The greatest redshift.
+    """
 
     def __init__(self, z_max: float = MAXIMUM_REDSHIFT) -> None:
         super().__init__(z_max=z_max, cosmo_model="Planck15_LAL")
 
 
 def paper_models() -> list[Any]:
-    """The factors of Eq. 30, for ``bilby.hyper.model.Model``."""
+    """The paper's astrophysical population (Appendix A, Eq. 30), as gwpopulation models.
+
+    Returns
+    -------
+    list
+        The models of the masses, redshift, spin tilts and spin magnitudes, for
+        ``bilby.hyper.model.Model``. The tilts' is gwpopulation's
+        ``iid_spin_orientation_gaussian_isotropic``, which this module calls ``spin_tilts``. The
+        memory is not among them.
+    """
     return [BrokenPowerLawTwoPeaks(), PaperRedshift(), spin_tilts, GaussianSpins()]

@@ -6,10 +6,10 @@ from .models import Dataset, GaussianSpins
 
 
 class PipeSpins(GaussianSpins):
-    """``GaussianSpins``, for a prior file that has ``amax = 1``.
+    """`GaussianSpins` for gwpopulation_pipe, whose prior file must then have ``amax = 1``.
 
     The pipe looks for ``amax`` wherever it sees ``mu_chi`` and ``sigma_chi``, yet removes it from
-    the prior unless a model names it.
+    the prior unless a model names it. This model names it, and is otherwise the same.
     """
 
     variable_names = [*GaussianSpins.variable_names, "amax"]

@@ -9,7 +9,8 @@ from .bounds import DEFAULT_BOUNDS, MemoryBounds
 
 SHARE_NAMES = ("lam_0", "lam_1")
 QUANTILE_NAMES = ("lam_0_quantile", "lam_1_quantile")
-# The likelihood changes fastest where a width is below its scale, so samplers step finer there.
+# The likelihood changes fastest where a width is below this value, so samplers take finer steps
+# there.
 WIDTH_SCALES = {"sigpp_1": 1.0, "sigpp_2": 2.0, "sigma_spin": 0.2}
 
 _TABLE = {
@@ -42,7 +43,24 @@ def dirichlet_shares(first: Array, second: Array) -> dict[str, Array]:
 
 
 def with_shares(parameters: Mapping[str, Array]) -> dict[str, Array]:
-    """The hyperparameters, with the two quantiles replaced by the shares."""
+    r"""Convert the quantiles of `DirichletBrokenPowerLawTwoPeaks` to the mass model's shares.
+
+    .. math::
+
+        \lambda_0 = 1 - \sqrt{1 - u_0}, \qquad \lambda_1 = (1 - \lambda_0) \, u_1
+
+    If :math:`u_0` and :math:`u_1` are uniform on [0, 1], the three shares are flat Dirichlet.
+
+    Parameters
+    ----------
+    parameters : dict or DataFrame
+        Hyperparameters, with ``lam_0_quantile`` and ``lam_1_quantile``.
+
+    Returns
+    -------
+    dict
+        The same, with ``lam_0`` and ``lam_1`` in their place.
+    """
     others = {name: parameters[name] for name in parameters if name not in QUANTILE_NAMES}
     return others | dirichlet_shares(*(parameters[name] for name in QUANTILE_NAMES))
 
@@ -56,13 +74,41 @@ def memory_priors(bounds: MemoryBounds = DEFAULT_BOUNDS) -> dict[str, Uniform]:
 
 
 def uniform_priors(bounds: MemoryBounds = DEFAULT_BOUNDS) -> ConditionalPriorDict:
-    """Table 1 as a box, for ``DirichletBrokenPowerLawTwoPeaks`` under any sampler."""
+    """`paper_priors`, with the mass model's shares as two uniform quantiles.
+
+    Every prior is then uniform, which suits any sampler. Use these with
+    `DirichletBrokenPowerLawTwoPeaks`.
+
+    Parameters
+    ----------
+    bounds : MemoryBounds
+        The ranges of ``mu_memory`` and ``sigma_memory``.
+
+    Returns
+    -------
+    bilby.core.prior.ConditionalPriorDict
+        With ``lam_0_quantile`` and ``lam_1_quantile`` in place of ``lam_0`` and ``lam_1``.
+    """
     priors = {name: Uniform(low, high, name, label) for name, (low, high, label) in _TABLE.items()}
     return ConditionalPriorDict(priors | memory_priors(bounds))
 
 
 def paper_priors(bounds: MemoryBounds = DEFAULT_BOUNDS) -> ConditionalPriorDict:
-    """Table 1 in the shares themselves, for ``fit_joint`` and for bilby's own samplers."""
+    """The hyperpriors of the paper's Table 1, for `fit_joint` and bilby's own samplers.
+
+    The shares ``lam_0`` and ``lam_1`` are flat Dirichlet, and the rest are uniform. Unlike the
+    paper's, the memory's bounds do not scale with the data.
+
+    Parameters
+    ----------
+    bounds : MemoryBounds
+        The ranges of ``mu_memory`` and ``sigma_memory``.
+
+    Returns
+    -------
+    bilby.core.prior.ConditionalPriorDict
+        A prior for each hyperparameter of `paper_models`, and for the memory's two.
+    """
     priors = {name.removesuffix("_quantile"): each for name, each in uniform_priors(bounds).items()}
     for order, label in enumerate([r"$f_{\rm bpl}$", "$f_1$"]):
         priors[f"lam_{order}"] = DirichletElement(order=order, n_dimensions=3, label="lam_")

@@ -1,4 +1,4 @@
-"""The same memory columns for every event, as gwpopulation needs to join events end to end."""
+"""Give every event the same memory columns, which gwpopulation needs to join their samples."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -18,10 +18,10 @@ _NEGLIGIBLE = 1e-9
 
 
 def memory_values(table: Any, templates: Iterable[str], where: str) -> Columns:
-    """One event's ``log_weight``, and the columns and offset of each of these templates.
+    """One event's ``log_weight`` and, for each template, its three columns and an offset.
 
-    With the offset, the event's likelihood is 1 at (0, 0) even where it is evaluated among other
-    events' rows.
+    The offset is a constant that is subtracted from log w. It makes the event's likelihood 1 at
+    ``mu_memory = sigma_memory = 0``, even when its rows are pooled with other events'.
     """
     own = checked_log_weights(table, where)
     own = _constant(0.0, table[MEAN]) if own is None else own - log_mean_weight(own)
@@ -32,9 +32,11 @@ def memory_values(table: Any, templates: Iterable[str], where: str) -> Columns:
 
 
 def share_columns(events: Sequence[Columns], with_log_w: bool = False) -> list[str]:
-    """Give each event the columns that any has, and list in order those that say something.
+    """Give each event every column that any has, and return the names of those worth keeping.
 
     ``completed`` is filled from the paper's columns, and any other missing template with NaN.
+
+    Weights and offsets that are zero in every event are not worth keeping.
     """
     names = {name for event in events for name in event}
     completed = (*template_columns(COMPLETED), offset_column(COMPLETED))
@@ -57,6 +59,7 @@ def share_columns(events: Sequence[Columns], with_log_w: bool = False) -> list[s
 
 
 def _template_values(table: Any, template: str, terms: MemoryTerms, own: np.ndarray) -> Columns:
+    """One template's columns, and the offset with which they reproduce the normalised ``terms``."""
     names = [name for name in template_columns(template) if name in table]
     mean, std, *log_w = (np.asarray(table[name], dtype=float) for name in names)
     used = terms.log_weight > -np.inf
@@ -66,12 +69,12 @@ def _template_values(table: Any, template: str, terms: MemoryTerms, own: np.ndar
         shifts = (log_w[0] - plain - terms.log_excess)[used]
         if terms.log_excess.any() or np.ptp(shifts) < _NEGLIGIBLE:
             offset += shifts.mean()
-        else:  # The terms took log w for a rounded Eq. 16, so restore its lost digits.
+        else:  # log w is Eq. 16 but for rounding, so restore its lost digits.
             log_w = [np.where(np.isnan(log_w[0]), np.nan, plain)]
     columns = dict(zip(names, (mean, std, *log_w), strict=True))
     return columns | {offset_column(template): _constant(offset, mean)}
 
 
 def _constant(value: float, like: Any) -> np.ndarray:
-    """A column that takes no memory."""
+    """A constant column that uses no storage."""
     return np.broadcast_to(value, len(like))

@@ -13,6 +13,7 @@ import pandas as pd
 from scipy.special import expit, logit, ndtr, ndtri
 
 from ..core.amplitude import amplitude_columns
+from ..core.errors import InputError
 from ..core.joint import densities
 from ..core.joint.normalisation import (
     MAXIMUM_MASS,
@@ -58,11 +59,35 @@ def simulate_catalog(
     memory_snr: float = 0.5,
     seed: int = 0,
 ) -> list[pd.DataFrame]:
-    """Posteriors of detected events, in gwpopulation's form, with the memory columns.
+    """Simulate the posteriors of detected events, with their memory columns.
 
-    ``memory_snr`` is that of a typical event at A = 1. Each frame's ``attrs["name"]`` is a
-    made-up name in O3.
+    The sources follow the paper's population. The detector is a toy with exact posteriors, and no
+    waveform is used. `simulate_injections` gives the same detector's injections.
+
+    Parameters
+    ----------
+    n_events : int
+        The number of detected events.
+    n_samples : int
+        The number of samples of each.
+    truth : dict
+        The hyperparameters that are to differ from this module's ``TRUTH``, which has
+        ``mu_memory = 1`` and ``sigma_memory = 0``.
+    memory_snr : float
+        The memory SNR of a typical event, at A = 1.
+    seed : int
+        The seed of the random draws.
+
+    Returns
+    -------
+    list of DataFrame
+        As from `load_posteriors`. Each frame's ``attrs["name"]`` is a made-up name in O3.
     """
+    if unknown := sorted(set(truth) - set(TRUTH)):
+        raise InputError(
+            f"truth has {', '.join(unknown)}, which the simulation would ignore. Its "
+            f"hyperparameters are {', '.join(TRUTH)}."
+        )
     rng = np.random.default_rng([seed, 0])
     truth = {**TRUTH, **truth}
     sources, data, _ = _detect(lambda: _draw_population(truth, rng), n_events, rng)
@@ -86,7 +111,20 @@ def simulate_catalog(
 
 
 def simulate_injections(n_found: int = 20_000, *, seed: int = 0) -> dict:
-    """Injections that the same detector found, in gwpopulation's form."""
+    """Simulate the injections that the toy detector of `simulate_catalog` finds.
+
+    Parameters
+    ----------
+    n_found : int
+        The number of found injections.
+    seed : int
+        The seed of the random draws.
+
+    Returns
+    -------
+    dict
+        As from `load_injections`, with an ``analysis_time`` of one year.
+    """
     rng = np.random.default_rng([seed, 1])
     found, _, generated = _detect(lambda: _draw_injections(rng), n_found, rng)
     return {**found, "total_generated": generated, "analysis_time": 1.0}
@@ -96,6 +134,8 @@ def _detect(
     draw: Callable[[], Sources], wanted: int, rng: np.random.Generator
 ) -> tuple[Sources, Sources, int]:
     """The first sources found, their data, and how many were drawn to find them."""
+    if wanted < 1:
+        raise InputError(f"Simulate at least one source, not {wanted}.")
     sources, data, drawn = [], [], 0
     while wanted:
         batch = draw()
@@ -117,10 +157,12 @@ def _join(batches: list[Sources]) -> Sources:
 
 
 def _log_horizon(log_mass: np.ndarray, ratio: np.ndarray) -> np.ndarray:
+    """The log of the greatest redshift at which the toy detector finds a source."""
     return math.log(0.55) + 0.6 * (log_mass - math.log(30)) + 0.5 * (ratio - 1)
 
 
 def _memory_shape(sources: Sources) -> np.ndarray:
+    """How the memory's SNR depends on the masses. It is 1 for 25 + 25 solar masses."""
     ratio = sources["mass_ratio"]
     return (sources["mass_1"] / 25) ** 0.25 * 4 * ratio / (1 + ratio) ** 2
 
@@ -164,7 +206,7 @@ def _draw_population(truth: Mapping[str, float], rng: np.random.Generator) -> So
 
 
 def _draw_injections(rng: np.random.Generator) -> Sources:
-    """A distribution that covers the model's support, and crowds within the horizon."""
+    """Sources that cover the model's support, and are concentrated within the horizon."""
     low, high = _MEASURED["mass_1"][1:]
     log_mass, mass_density = _logistic(rng, math.log(22), 0.45, low, high)
     least = np.exp(low - log_mass)

@@ -1,4 +1,4 @@
-"""The paper's thresholds on events and injections. Commands import this before any work."""
+"""The paper's thresholds on events and injections, apart so that commands import them quickly."""
 
 # Per year.
 FAR_THRESHOLD = 1.0

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bilby_memory_hier import joint_likelihood
+from bilby_memory_hier import InputError, joint_likelihood
 from bilby_memory_hier.population import simulate
 from bilby_memory_hier.population.simulate import TRUTH, simulate_catalog, simulate_injections
 
@@ -34,3 +34,10 @@ def test_it_is_seeded_and_names_are_distinct():
     first, again = (simulate_catalog(30, 5, seed=1) for _ in range(2))
     pd.testing.assert_frame_equal(first[7], again[7])
     assert len({frame.attrs["name"] for frame in first}) == 30
+
+
+def test_a_misspelt_truth_and_an_empty_catalog_are_refused():
+    with pytest.raises(InputError, match="truth has mu_mem, which the simulation would ignore"):
+        simulate_catalog(2, 5, truth={"mu_mem": 3.0})
+    with pytest.raises(InputError, match="at least one source"):
+        simulate_catalog(0)

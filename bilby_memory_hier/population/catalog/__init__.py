@@ -30,22 +30,44 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class Catalog:
-    """The events of a fit, and an account of those that are not in it."""
+    """The events of a fit, and an account of those that were left out.
+
+    Attributes
+    ----------
+    posteriors : list of DataFrame
+        One for each event, as from `load_posteriors`.
+    left_out : list of dict
+        The ``name`` of each event that was left out, and the ``reason``.
+    alternatives : dict
+        By event name, the DataFrames of its other reweighted labels, if they were asked for.
+    notes : list of str
+        Remarks on how the files were read, which the report repeats.
+    cuts : dict
+        The cuts that were applied, such as ``far_threshold`` and ``mass_cut``.
+    warnings : list of str
+        What a reader must know before quoting a fit of these events. The report begins with these.
+    """
 
     posteriors: list[pd.DataFrame] = field(default_factory=list)
     left_out: list[dict[str, str]] = field(default_factory=list)
     alternatives: dict[str, list[pd.DataFrame]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     cuts: dict[str, Any] = field(default_factory=dict)
-    # What a reader must know before quoting a fit of these events. The report begins with it.
     warnings: list[str] = field(default_factory=list)
 
     def note(self, text: str) -> None:
+        """Add a remark to ``notes``, and log it as a warning.
+
+        Parameters
+        ----------
+        text : str
+            The remark.
+        """
         self.notes.append(text)
         logger.warning(text)
 
     def sort(self) -> None:
-        """Put the events in order of name, so that no seeded draw depends on that of the files."""
+        """Sort the events by name, so that no seeded draw depends on the order of the files."""
         self.posteriors.sort(key=lambda frame: frame.attrs["name"])
         self.left_out.sort(key=lambda entry: entry["name"])
 
@@ -69,40 +91,62 @@ def load_posteriors(
 ) -> list[pd.DataFrame]:
     """Read reweighted results or tables as one DataFrame for each event, ready for gwpopulation.
 
+    Each event's ``prior`` is the density that its own run sampled with, converted to the
+    population's variables with every Jacobian, up to a constant. `load_catalog` also says which
+    events were left out, and why.
+
     Parameters
     ----------
-    files
-        Files, folders or patterns, with one file for each event.
-    labels
-        PESummary labels or waveform models, best first. By default, the paper's order.
-    events, ignore
-        The names of the events to keep, and of those to leave out.
-    far_table, far_threshold
-        A table of false-alarm rates, and the rate per year that an event must be below: 1 by
-        default. Only the LVK's own rates count.
-    mass_cut
+    files : path or list of paths
+        Files, folders or patterns, with one file for each event: bilby results, PESummary files or
+        text tables.
+    labels : str or list of str
+        PESummary labels or waveform models, best first. By default, the paper's order is used.
+    events : str or list of str, optional
+        The names of the only events to keep.
+    ignore : str or list of str
+        The names of events to leave out.
+    far_table : path, optional
+        A table of false-alarm rates, such as GWOSC's event list. Only the LVK's own rates count.
+    far_threshold : float, optional
+        The rate per year that an event in ``far_table`` must be below: 1 by default.
+    mass_cut : float or bool, optional
         Leave out an event unless the 1% quantile of its lighter source-frame mass is above this
         many solar masses. True means the paper's 3.
-    template
-        The template that every event must be usable with. The others' columns are kept too.
-    population
-        True requires the population's variables and ``prior`` of every event, and False reads
-        only the memory columns. By default an event whose sampling prior cannot be told gets only
-        the memory columns, and the reason in ``attrs["prior_problem"]``.
-    parameters
+    template : str or Template
+        The template that will be fitted. Every event must have it, except that the paper's columns
+        can stand in for ``completed``. The other templates' columns are kept too.
+    population : bool, optional
+        True requires the population's variables and ``prior`` of every event, and False reads only
+        the memory columns. By default, an event whose sampling prior cannot be told gets only the
+        memory columns, and the reason in ``attrs["prior_problem"]``.
+    parameters : list of str, optional
         The variables that the population model is written in, such as ``mass_1``, ``mass_ratio``,
-        ``redshift`` and ``chi_eff``. ``prior`` is then the density in these. By default they are
-        the first three, with ``a_1``, ``a_2``, ``cos_tilt_1`` and ``cos_tilt_2``.
-    columns
-        Further columns to keep, which leave ``prior`` as it is.
-    mass_prior, distance_prior, spin_prior
-        The sampling priors of files that do not record their own.
+        ``redshift`` and ``chi_eff``. By default they are the first three, with ``a_1``, ``a_2``,
+        ``cos_tilt_1`` and ``cos_tilt_2``. Masses are in the source frame.
+    columns : str or list of str
+        Further columns to keep. They do not change ``prior``.
+    mass_prior : str, optional
+        The sampling prior of files that do not record their own: ``flat-detector-components``,
+        ``flat-source-components`` or ``flat-detector-chirp-mass-ratio``.
+    distance_prior : str, optional
+        Likewise: ``comoving`` or ``euclidean``.
+    spin_prior : str, optional
+        Likewise: ``component``, which is isotropic and flat in magnitude.
 
     Returns
     -------
     list of DataFrame
-        Each event's samples, in the order of the files, with its name, label and record in
-        ``attrs``. All have the same memory columns, and ``log_weight`` if any event has weights.
+        Each event's samples, in the order of the files: the variables, ``prior``, the memory
+        columns, and ``log_weight`` if any event has weights. Each frame's ``attrs`` has the event's
+        ``name`` and ``time``; the ``path``, ``label`` and ``approximant`` that were read; the
+        reweighter's ``record``, and whether its likelihood was ``proven``; the number of ``failed``
+        rows; the event's own ``templates``; and, in ``sampling_prior``, where that prior came from.
+
+    Raises
+    ------
+    InputError
+        If a file lacks the memory columns, an event is given twice, or an option matches nothing.
     """
     # The arguments are the only local names here, and load_catalog takes each of them.
     return load_catalog(**locals()).posteriors
@@ -129,23 +173,28 @@ def load_catalog(
     left_out: Iterable[Mapping[str, str]] = (),
     notes: Iterable[str] = (),
 ) -> Catalog:
-    """The events of `load_posteriors`, whose options these are, and those left out, with why.
+    """Read events as `load_posteriors` does, and also report which were left out, and why.
 
     Parameters
     ----------
-    far_table
-        May also be a `FalseAlarmRates`.
-    alternatives
-        Read each event's other reweighted labels too.
-    default_priors
-        Choices for ``mass``, ``distance`` and ``spin`` where neither the file nor an option gives
-        one. Unlike an option, they need not apply to any file.
-    left_out, notes
-        The caller's own, to begin the catalog's with. Each event has a ``name`` and a ``reason``.
+    files, labels, events, ignore, far_table, far_threshold, mass_cut, template
+        As for `load_posteriors`.
+    population, parameters, columns, mass_prior, distance_prior, spin_prior
+        As for `load_posteriors`.
+    alternatives : bool
+        Read each event's other reweighted labels too, to compare waveform models.
+    default_priors : mapping, optional
+        Sampling priors for ``mass``, ``distance`` and ``spin``, where neither the file nor an
+        option gives one. Unlike an option, one that applies to no file is not an error.
+    left_out : list of dict
+        Events that you have left out already, each with a ``name`` and a ``reason``.
+    notes : list of str
+        Your own remarks, with which the catalog's ``notes`` begin.
 
     Returns
     -------
     Catalog
+        What `write_fit` takes.
     """
     paths = expand_files(files)
     labels = [labels] if isinstance(labels, str) else list(labels)
@@ -255,7 +304,10 @@ class _Cuts:
             names.check()
 
     def _for_masses(self, analyses: list[Analysis]) -> Analysis:
-        """The analysis that the fit would use. One of neutron stars has no memory columns."""
+        """The analysis whose masses the cut reads: the one that the fit would use.
+
+        A binary with a neutron star is never reweighted, so there it is the first.
+        """
         if any(map(is_reweighted, analyses)):
             return ranked_analyses(analyses, self._labels)[0]
         return analyses[0]

@@ -62,7 +62,7 @@ class FalseAlarmRates:
         rows = [row for row in rows if not math.isnan(row.rate)]
         lists = {row.catalog for row in rows}
         self._lvk = {name for name in lists if not _OTHER_LIST.search(name)}
-        # A user's own table may use its column `catalog` for anything.
+        # Only GWOSC's list is held to GWOSC's names. A user's column `catalog` may hold anything.
         if any(name.upper().startswith("GWTC") for name in lists):
             self._lvk = set(filter(_LVK_LIST.match, self._lvk))
         self._rows = defaultdict(list)
@@ -130,6 +130,7 @@ class FalseAlarmRates:
         return sorted(confident, key=lambda row: (row.time or 0, row.name))
 
     def _versions(self, event: str, time: float | None) -> list[ListedEvent]:
+        """The rows that are surely this event or, failing that, those that may be."""
         verdicts = {
             row: same_event(event, row.name, (time, row.time))
             for row in self._rows.get(name_key(event), ())
@@ -138,12 +139,13 @@ class FalseAlarmRates:
         return rows or [row for row in verdicts if verdicts[row] is None]
 
     def _latest(self, rows: list[ListedEvent]) -> list[ListedEvent]:
+        """Those of an event's rows that are the LVK's, and of its latest version."""
         rows = [row for row in rows if row.catalog in self._lvk]
         return [row for row in rows if row.version == max(each.version for each in rows)]
 
 
 def mass_cut_reason(analysis: Analysis, limit: float = MASS_CUT) -> str | None:
-    """None if 99% of the weight has its lighter source-frame mass above ``limit`` solar masses."""
+    """Why an event fails the cut on its lighter source-frame mass, or None if it passes."""
     lowest = weighted_quantile(lighter_masses(analysis), _MASS_QUANTILE, read_log_weights(analysis))
     if lowest > limit:
         return None

@@ -26,7 +26,7 @@ class Identity:
     time: float | None
     simulated: bool | None
     is_table: bool
-    # mu, sigma and the mass ratio, if there is one, in single precision to survive a text export.
+    # mu, sigma and any mass ratio, in single precision so that a text export still matches.
     samples: dict[str, np.ndarray]
 
 
@@ -42,6 +42,7 @@ def identity(name: str, time: float | None, analysis: Analysis, table: Any) -> I
 
 
 def check_distinct(events: Sequence[Identity]) -> None:
+    """Raise an InputError if two files share a name, a trigger time or their samples."""
     for find, evidence in (
         (_same_name, "they have the same name"),
         (_same_time, "they have the same trigger time, and neither records an injection"),
@@ -65,13 +66,18 @@ def _same_name(events: Sequence[Identity]) -> Iterator[tuple[Identity, Identity]
 
 
 def _same_time(events: Sequence[Identity]) -> Iterator[tuple[Identity, Identity]]:
-    """Simulated events often share a time, and a table cannot say whether it is simulated."""
+    """Pairs of real events with the same trigger time.
+
+    Simulated events often share a time, and a table cannot say whether it is simulated. So a pair
+    counts if one event is known to be real, or if neither is a table.
+    """
     timed = sorted(
         (time, index)
         for index, event in enumerate(events)
         if not event.simulated and (time := believed_time(event.name, event.time))
     )
-    # The latest event so far of each kind: named or known to be real, a result, or a table.
+    # The latest event so far for each certainty of being real: 2 if it is named or known to be, 1
+    # for a result file that records no injection, and 0 for a table.
     latest: dict[int, tuple[float, Identity]] = {}
     for time, index in timed:
         event = events[index]

@@ -1,4 +1,4 @@
-"""One analysis' samples and metadata, on their way to a DataFrame."""
+"""One event's memory columns and metadata, and the DataFrame that is made of them."""
 
 import logging
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ def weighted_memory(analysis: Analysis, also: Sequence[str] = ()) -> Columns:
 def read_event(
     name: str, time: float | None, analysis: Analysis, table: Columns, template: str
 ) -> Event:
-    """The event, from its `weighted_memory`, which must be fit for use with ``template``."""
+    """One event, from the ``table`` of `weighted_memory`, checked for use with ``template``."""
     used = usable_template(table, template, analysis.name)
     needed = dict.fromkeys([PAPER, used])
     memory = memory_values(table, needed, analysis.name)
@@ -67,7 +67,10 @@ def read_event(
 
 
 def frames(events: Sequence[Event]) -> list[pd.DataFrame]:
-    """The events' DataFrames, all with the same memory columns. This empties the events."""
+    """The events' DataFrames, all with the same memory columns.
+
+    The events' own arrays are released, so that a large catalog is not held twice.
+    """
     names = share_columns([event.memory for event in events])
     made = []
     for event in events:

@@ -9,7 +9,7 @@ from ...files.event_names import catalog_name, name_key, same_event
 
 
 class NameList:
-    """The names given to one option. Each must turn out to name an event."""
+    """The event names given to one option. Each must match exactly one event."""
 
     def __init__(self, option: str, names: str | Iterable[str]):
         names = [names] if isinstance(names, str) else names
@@ -21,6 +21,7 @@ class NameList:
         self._matched: dict[str, set[str]] = defaultdict(set)
 
     def has(self, event: str, path: Path) -> bool:
+        """Whether the option names this event or its file. Matches are noted for `check`."""
         own = (path.name, path.stem, str(path))
         matches = {
             name
@@ -34,6 +35,7 @@ class NameList:
         return bool(matches)
 
     def check(self) -> None:
+        """After all the files: refuse a name that matched no event, or several."""
         if unknown := [name for name in self._names if name not in self._matched]:
             raise InputError(
                 f"{self._option} names {', '.join(unknown)}, which is not among the files given. "
@@ -48,4 +50,5 @@ class NameList:
 
 
 def _is_bare(name: str) -> bool:
+    """False for an event's name inside a longer text, such as a file's name."""
     return (catalog_name(name) or name).lower() == name.lower()

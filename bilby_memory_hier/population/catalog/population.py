@@ -1,4 +1,4 @@
-"""Each event's variables for a population model, and an account of the options on priors."""
+"""Add the population's variables and ``prior`` to events, and check the options on priors."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -60,7 +60,7 @@ class PopulationReader:
                 event.variables[name] = analysis.read([name])[name].to_numpy()
 
     def notes(self) -> list[str]:
-        """What the user should know. An option that every file overrules is an InputError."""
+        """Notes for the user on the priors. An option that every file overrules is an error."""
         notes = []
         for part, choice in self._given.items():
             if not (names := sorted(self._overruled[part])):

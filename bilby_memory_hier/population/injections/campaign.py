@@ -28,6 +28,8 @@ _UNSEARCHED_RUNS = {"o1", "o2"}
 
 @dataclass
 class Campaign:
+    """One file's ``found`` injections, and the ``stretches`` of GPS time that it covers."""
+
     file: InjectionFile | FoundInjections
     detection: Detection
     found: Binaries
@@ -35,7 +37,7 @@ class Campaign:
 
 
 def read_campaign(path: Path, far_threshold: float, snr_threshold: float) -> Campaign:
-    """From one of the LVK's files, or from gwpopulation's own dict as a pickle or a table."""
+    """Read one of the LVK's files, or gwpopulation's own dict as a pickle or a table."""
     check_file(path)
     stretches: list[Span] = []
     file: InjectionFile | FoundInjections
@@ -66,7 +68,7 @@ def read_campaign(path: Path, far_threshold: float, snr_threshold: float) -> Cam
 def injected_binaries(
     columns: dict[str, np.ndarray], where: str, measure: Measure | None = None
 ) -> Binaries:
-    """Checked injections, whose spins are taken to reach as far as they were drawn."""
+    """Check the injections' values, and take their largest spin as the limit of the draws."""
     found = Binaries.from_table(columns, where, measure)
     check_values(found.values, where, row="found injection")
     magnitudes = [found.values[name].max() for name in ("a_1", "a_2") if name in found.spins]
@@ -79,6 +81,7 @@ def injected_binaries(
 def _read_release(
     file: InjectionFile, detection: Detection
 ) -> tuple[dict[str, np.ndarray], int, list[Span]]:
+    """An LVK file's found injections, its number of rows, and the times that it covers."""
     draws = DrawDensity(file)
     if not detection.columns:
         raise InputError(
@@ -86,7 +89,8 @@ def _read_release(
         )
     time, run = file.first_of("time_geocenter", "gps_time", "geocent_time"), file.first_of("name")
     parts, n_rows, hours, names = defaultdict(list), 0, set(), set(detection.columns)
-    # O1 and O2 count by their own names or rows: not every release gives them real times.
+    # O1 and O2 are recognised by name or by their semianalytic SNRs, since not every release gives
+    # their injections real times.
     unsearched = set()
     has_early_runs = SEMIANALYTIC_SNR in file.columns and named_runs(detection.columns)
     for rows in file.blocks([*draws.columns, *detection.columns, *filter(None, [time, run])]):
@@ -113,12 +117,13 @@ def _read_release(
 
 
 def _read_found(file: FoundInjections, detection: Detection) -> tuple[dict[str, np.ndarray], int]:
+    """The found injections in gwpopulation's own dict, and its number of rows."""
     prior = str(file.first_of("ln_prior", "prior"))
     variables = [name for name in VARIABLES if name in file.columns]
     rows = file.read([*variables, prior, *weight_columns(file.columns), *detection.columns])
     density = np.exp(rows[prior]) if prior == "ln_prior" else rows[prior]
     keep = detection.found(rows) if detection.columns else np.ones(len(density), dtype=bool)
-    # As in the LVK's files, the weights of a mixture keep their scale.
+    # As in the LVK's files, a mixture's weights divide the density, and are not normalised.
     with np.errstate(all="ignore"):
         if (log_weights := unchecked_log_weights(rows)) is not None:
             density, keep = density / np.exp(log_weights), keep & (log_weights != -np.inf)
@@ -126,7 +131,10 @@ def _read_found(file: FoundInjections, detection: Detection) -> tuple[dict[str, 
 
 
 def _pipe_measure(file: FoundInjections) -> Measure:
-    """gwpopulation_pipe moves the prior to each derived variable that it saves."""
+    """The variables in which the ``prior`` of gwpopulation_pipe's pickle is a density.
+
+    The pipe multiplies it by a Jacobian for each derived variable that it saves.
+    """
     names = [name for name in VARIABLES if name in file.columns]
     if "chi_eff" in names:
         names = [name for name in names if name not in (*COMPONENT_SPINS, *ALIGNED_SPINS)]

@@ -14,12 +14,13 @@ from ...core.weights import checked_log_weights
 from ..event_samples import event_name
 from ..sampling_priors.conversion import VARIABLES
 
-# Injections that thin out may reach beyond the last that was found. The range is therefore widened
-# by the distance that this many of the outermost span, which is nearly nothing at a sharp edge.
+# Where injections are sparse, the true range extends past the last one found. So each end is
+# widened by the span of this many outermost injections, which is nearly zero at a sharp edge.
 _OUTERMOST = 10
-# One real event can straddle an edge: GW190521 does, at GWTC-3's 100 solar masses.
+# An event is refused if this share of its weight is outside the range. It may straddle an edge, as
+# GW190521 does at GWTC-3's 100 solar masses.
 _ALL_BEYOND = 0.95
-# Nor may more than this share of the events, or two if that is more, lie mostly beyond.
+# At most this share of the events, or two if that is more, may lie mostly outside the range.
 _MOSTLY_BEYOND = 0.2
 
 
@@ -74,5 +75,6 @@ def _column(table: Any, name: str) -> np.ndarray:
 
 
 def _reach(values: np.ndarray) -> tuple[float, float]:
+    """The range of the values, widened at each end by the span of the outermost."""
     ordered = np.partition(values, [0, _OUTERMOST, -1 - _OUTERMOST, -1])
     return 2 * ordered[0] - ordered[_OUTERMOST], 2 * ordered[-1] - ordered[-1 - _OUTERMOST]

@@ -25,20 +25,30 @@ def load_injections(
     *,
     parameters: Iterable[str] | None = None,
 ) -> dict[str, Any]:
-    """Read the found injections, in the form that gwpopulation's ``ResamplingVT`` takes.
+    r"""Read the found injections, in the form that gwpopulation's ``ResamplingVT`` takes.
+
+    They estimate the fraction of a population that is detected:
+
+    .. math::
+
+        \xi(\Lambda) = \frac{1}{N_{\rm generated}} \sum_{j \in {\rm found}}
+        \frac{p(\theta_j | \Lambda)}{p_{\rm draw}(\theta_j)}
 
     Parameters
     ----------
-    path
-        The LVK's HDF5 files, or gwpopulation's own dict as a pickle or a table. No code in a
-        pickle is run. Several files must cover separate times.
-    far_threshold
-        An injection is found if a search gives it a false-alarm rate below this, per year: 1 by
+    path : path or list of paths
+        The LVK's HDF5 files, or gwpopulation's own dict as a pickle or a table. No code in a pickle
+        is run. Several files, such as one for each observing run, must cover separate times, and
+        each counts by its analysis time.
+    far_threshold : float, optional
+        An injection is found if any search gives it a false-alarm rate below this, per year: 1 by
         default.
-    snr_threshold
-        One that no search saw is found if its SNR is above this: 10 by default.
-    parameters
-        The variables that the population model is written in, as for `load_posteriors`.
+    snr_threshold : float, optional
+        One that no search saw, as in O1 and O2, is found if its SNR is above this: 10 by default.
+    parameters : list of str, optional
+        The variables that the population model is written in, as for `load_posteriors`. By default
+        they are ``mass_1`` (in the source frame), ``mass_ratio``, ``redshift``, ``a_1``, ``a_2``,
+        ``cos_tilt_1`` and ``cos_tilt_2``.
 
     Returns
     -------
@@ -57,7 +67,10 @@ def injections_for(
     snr_threshold: float | None = None,
     parameters: Iterable[str] | None = None,
 ) -> dict[str, Any]:
-    """`load_injections`, with the catalog's mass cut, once its events lie in their runs."""
+    """`load_injections` for a catalog: apply its mass cut, and check its events' observing runs.
+
+    The cuts and any notes are recorded in the catalog.
+    """
     from ...core.joint.normalisation import MAXIMUM_MASS
 
     names, has_rates = checked_parameters(parameters), "far_table" in catalog.cuts
@@ -116,6 +129,7 @@ def _read_all(
     snr_threshold: float | None,
     rate_has_other_use: bool = False,
 ) -> list[Campaign]:
+    """Read every file. Refuse files that overlap in time, and a threshold that cuts nothing."""
     rate = FAR_THRESHOLD if far_threshold is None else far_threshold
     snr = SNR_THRESHOLD if snr_threshold is None else snr_threshold
     if not (rate > 0 and snr > 0):
@@ -149,7 +163,11 @@ def _read_all(
 def _combine(
     campaigns: list[Campaign], names: tuple[str, ...], least_mass: float = 0
 ) -> dict[str, Any]:
-    """Each file counts by its time: ``T xi = sum_k (T_k / N_k) sum_j p(j) / p_draw(j)``."""
+    """Join the files into one set of injections, in which each counts by its analysis time.
+
+    ``prior`` is rescaled so that ``T xi = sum_k (T_k / N_k) sum_j p(j) / p_draw(j)``, over the
+    files k.
+    """
     for each in campaigns:
         if each.file.years is None and len(campaigns) > 1:
             raise InputError(f"{each.file.path} needs analysis_time, to be weighed beside others.")

@@ -21,9 +21,9 @@ RUNS: dict[str, Span] = {
 HOUR = 3600
 # Anything later is a placeholder, and not a GPS time.
 _LATEST = 1e10
-# Shorter than the month between O3a and O3b.
+# A longer gap between injections ends a stretch. It is shorter than the month between O3a and O3b.
 _LONGEST_GAP_HOURS = 14 * 24
-# A few injections spill over the end of a run. They do not stand for the next one.
+# Injections within this many seconds of a run's ends do not show that the run is covered.
 _MARGIN = 86400
 
 
@@ -60,7 +60,7 @@ def event_span(name: str, time: float | None = None) -> Span | None:
 
 
 def outside_runs_reason(name: str, time: float | None, runs: Mapping[str, Span]) -> str | None:
-    """None if the event lies in one of the runs, such as some of ``RUNS``, or has no date."""
+    """Why an event is outside these runs, or None if it is inside one or has no date."""
     span = event_span(name, time)
     if span is None or any(overlap(span, run) >= 0 for run in runs.values()):
         return None

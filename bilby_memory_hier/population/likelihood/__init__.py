@@ -37,7 +37,7 @@ __all__ = ["MemoryLikelihood", "Parameters", "astrophysical_model", "log_density
 
 logger = logging.getLogger(__name__)
 
-# Every population has these, whatever its model of the spins.
+# The injections must cover the events in these, whatever the population's model of the spins.
 _ALWAYS_COVERED = ("mass_1", "mass_ratio", "mass_2", "redshift")
 
 
@@ -54,33 +54,60 @@ def _number(value: Array) -> Array:
 
 
 class MemoryLikelihood(HyperparameterLikelihood):
-    """Eqs. 23 and 24, with the penalties of Eqs. 39 to 41, for any gwpopulation models.
+    r"""gwpopulation's ``HyperparameterLikelihood`` with the memory, for any population models.
 
-    Events keep all their samples, and their weights count. A warning is logged if the penalties
-    act where a sampler finds the posterior.
+    For N events, each with :math:`n_i` samples, it is the paper's Eqs. 23 and 24:
+
+    .. math::
+
+        \ln \mathcal{L} = \sum_{i=1}^N \ln \left[ \frac{1}{n_i} \sum_{s=1}^{n_i}
+        \frac{p(\theta_{is} | \Lambda)}{\pi(\theta_{is})} F_{is} \right] - N \ln \xi(\Lambda)
+
+    :math:`\pi` is the sampling prior, :math:`\xi` the selection function, and F the factor of
+    `GaussianMemory`, which holds the samples' own weights. Events keep all their samples.
+
+    The penalty of Eq. 41 is added twice, for the event with the fewest effective samples and for
+    the injections. It replaces ``ResamplingVT``'s own hard cut:
+
+    .. math::
+
+        \ln \Pi = \min\left(0, \frac{N_{\rm eff} - N_{\rm threshold}}{0.05 \, N_{\rm
+        threshold}}\right)
+
+    A warning is logged if the penalties act where a sampler finds the posterior.
 
     Parameters
     ----------
-    posteriors
-        One DataFrame for each event, as `load_posteriors` returns.
-    hyper_prior
-        The population: a gwpopulation model, a list of them, or a bilby ``Model``. If it holds a
-        model of the memory, that is used. Otherwise `GaussianMemory` is added.
-    ln_evidences, max_samples, selection_function, conversion_function
-        As in gwpopulation.
-    maximum_uncertainty
-        The likelihood is zero where its *variance* is above this, as in gwpopulation.
-    require_equal_samples
-        Accepted as in gwpopulation 1.4. ``data`` always has one row for each event, of equal
-        lengths, and needs no sample to be dropped for that.
-    event_threshold, selection_threshold
-        The effective sample sizes below which the penalties begin: N and 4 N for N events, by
-        default. Zero turns one off.
-    template
-        The memory's template: by default that of the model's `GaussianMemory`, or ``completed``.
+    posteriors : list of DataFrame
+        One for each event, as from `load_posteriors`.
+    hyper_prior : callable, list of callables or bilby.hyper.model.Model
+        The population. If it holds a model of the memory, that is used. Otherwise `GaussianMemory`
+        is added.
+    ln_evidences : list of float, optional
+        The events' ln evidences. Only `log_likelihood` needs them.
+    max_samples : int
+        The most samples to use of each event.
+    selection_function : callable
+        Such as gwpopulation's ``ResamplingVT``, whose model must not include the memory. By default
+        there are no selection effects.
+    conversion_function : callable
+        As in gwpopulation, it takes the hyperparameters, and returns the converted ones and a list
+        of the names that it added.
+    maximum_uncertainty : float
+        As in gwpopulation, the likelihood is zero where the *variance* of its logarithm is above
+        this.
+    require_equal_samples : bool
+        Accepted for gwpopulation 1.4's sake, and ignored. `data` always has rows of equal length,
+        and no sample is dropped for that.
+    event_threshold, selection_threshold : float, optional
+        The effective sample sizes below which the penalties begin: N and 4 N by default. Zero turns
+        one off.
+    template : str or Template, optional
+        The memory's template. By default it is that of the model's `GaussianMemory`, or else
+        ``completed``.
     """
 
-    # Every this many points near the peak, the penalty is looked at.
+    # The penalty is checked at one in this many of the points near the likelihood's peak.
     _watch_stride = 1
 
     def __init__(
@@ -125,6 +152,7 @@ class MemoryLikelihood(HyperparameterLikelihood):
             logger.warning(note)
 
     def _set_memory(self, factor: Any, template: Any) -> None:
+        """Choose the template, and keep the user's memory model unless it is the plain one."""
         is_gaussian = isinstance(factor, GaussianMemory)
         own = factor.template if is_gaussian else COMPLETED
         self.template = own if template is None else template_name(template)
@@ -161,7 +189,7 @@ class MemoryLikelihood(HyperparameterLikelihood):
 
     @property
     def ln_sampling_prior(self) -> Array:
-        """Over each sample's own weight, in the shape of ``data``."""
+        """The ln of each sample's prior divided by its own weight, in the shape of `data`."""
         samples = self._samples
         index, shares = samples.table
         if hasattr(HyperparameterLikelihood, "_weight_expectation"):
@@ -171,6 +199,7 @@ class MemoryLikelihood(HyperparameterLikelihood):
 
     @property
     def sampling_prior(self) -> Array:
+        """The exponential of `ln_sampling_prior`."""
         return self._samples.xp.exp(self.ln_sampling_prior)
 
     def _weight_expectation(self, weights: Array) -> Array:
@@ -181,7 +210,7 @@ class MemoryLikelihood(HyperparameterLikelihood):
         return self.conversion_function(dict(given))[0]
 
     def _log_weights(self, parameters: Parameters) -> tuple[Array, Array]:
-        """log w and log(w F) of every sample."""
+        """Each sample's log w, which is the population over the sampling prior, and log(w F)."""
         samples = self._samples
         xp = namespace(samples.ln_prior, *parameters.values())
         plain = self._log_population(xp, parameters)
@@ -193,8 +222,8 @@ class MemoryLikelihood(HyperparameterLikelihood):
                 )
             memory = plain + samples.terms.log_factor(*(given[name] for name in MEMORY_NAMES))
         else:
-            # A user's factor may hold a part of the population too, which binaries without any
-            # memory bring out.
+            # A user's model of the memory may include a part of the population too. Calling it on
+            # columns without memory gives that part.
             plain, memory = (
                 plain + self._log_factor(xp, self._memory_model, samples.data | own, parameters)
                 for own in (samples.blank_memory, samples.memory)
@@ -202,7 +231,11 @@ class MemoryLikelihood(HyperparameterLikelihood):
         return plain - samples.ln_prior, memory - samples.ln_prior
 
     def _log_population(self, xp: Any, parameters: Parameters) -> Array:
-        """A model that turns out to read the memory columns is taken whole as the memory's."""
+        """The population's log density at each sample.
+
+        If the model turns out to read the memory columns, all of it is treated from then on as the
+        model of the memory, and this returns 0.
+        """
         if self._memory_model is not self.population:
             try:
                 return self._log_factor(xp, self.population, self._samples.data, parameters)
@@ -255,7 +288,10 @@ class MemoryLikelihood(HyperparameterLikelihood):
         return sum(equations.log_penalties(namespace(*parts), parts, self.thresholds))
 
     def _show_watch(self, value: Array, parameters: Parameters, penalty: Array = None) -> None:
-        """Without a ``penalty``, it is computed on the host for the few points that need it."""
+        """Pass one evaluation to the `PenaltyWatch`, through a callback if JAX is tracing.
+
+        If ``penalty`` is not given, it is computed later, and only for the few points that need it.
+        """
         if not self._watch.is_needed:
             return
         point = {name: each for name, each in parameters.items() if _is_scalar(each)}
@@ -264,7 +300,7 @@ class MemoryLikelihood(HyperparameterLikelihood):
         if is_traced([value]):
             import jax
 
-            # In one array, since a callback costs a third of a millisecond for each.
+            # One array, since each argument of a callback costs a third of a millisecond.
             jax.debug.callback(see, jax.numpy.array(numbers, dtype=float))
         else:
             see(list(map(float, numbers)))
@@ -287,20 +323,72 @@ class MemoryLikelihood(HyperparameterLikelihood):
         return namespace(log_density).exp(log_density)[samples.table[0]]
 
     def ln_likelihood_and_variance(self, parameters: Parameters | None = None) -> tuple[Any, Any]:
-        """The log likelihood with its penalties, and its Monte Carlo variance, F included."""
+        """The log likelihood ratio and its Monte Carlo variance.
+
+        Parameters
+        ----------
+        parameters : dict
+            The hyperparameters.
+
+        Returns
+        -------
+        ln_likelihood : float
+            With the penalties, but without the cut of ``maximum_uncertainty``.
+        variance : float
+            From the finite numbers of samples and injections, with the memory factor included.
+        """
         value, variance = self._value_and_variance(self._converted(parameters))
         return _number(value), _number(variance)
 
     def log_likelihood_ratio(self, parameters: Parameters | None = None) -> Array:
+        """The log likelihood with its penalties, relative to the events' sampling priors.
+
+        Parameters
+        ----------
+        parameters : dict
+            The hyperparameters, with ``mu_memory`` and ``sigma_memory``.
+
+        Returns
+        -------
+        float
+            It is ``-inf`` where the variance is above ``maximum_uncertainty``.
+        """
         value, variance = self._value_and_variance(self._converted(parameters))
         xp = namespace(value, variance)
         return _number(xp.where(variance > self.maximum_uncertainty, -xp.inf, value))
 
     def log_likelihood(self, parameters: Parameters | None = None) -> Array:
+        """`log_likelihood_ratio` plus the events' ln evidences.
+
+        Parameters
+        ----------
+        parameters : dict
+            The hyperparameters.
+
+        Returns
+        -------
+        float
+            As in gwpopulation, it is NaN if ``ln_evidences`` was not given.
+        """
         return self.noise_log_likelihood() + self.log_likelihood_ratio(parameters)
 
     def diagnostics(self, parameters: Parameters | None = None) -> dict[str, Array]:
-        """The fields of ``Estimate``, both penalties, and the total ``variance``."""
+        """The parts of the likelihood at one point, and their Monte Carlo errors.
+
+        Parameters
+        ----------
+        parameters : dict
+            The hyperparameters.
+
+        Returns
+        -------
+        dict
+            For the events, the arrays ``event_log_likelihoods``, ``event_variances``,
+            ``event_effective_samples`` and ``event_effective_samples_without_memory``. For the
+            injections, ``log_selection``, ``selection_variance`` and
+            ``selection_effective_samples``. Then ``event_penalty``, ``selection_penalty``, and the
+            total ``variance``. Variances are those of the logarithms.
+        """
         parts = self._estimate(self._converted(parameters))
         return equations.diagnostics(namespace(*parts), parts, self.thresholds)
 
@@ -313,7 +401,19 @@ class MemoryLikelihood(HyperparameterLikelihood):
         return total / len(draws)
 
     def generate_extra_statistics(self, sample: dict[str, Array]) -> dict[str, Array]:
-        """Add gwpopulation's statistics, and the total ``penalty``, to a sample in place."""
+        """Add gwpopulation's statistics, and the penalty, to one draw of the hyperparameters.
+
+        Parameters
+        ----------
+        sample : dict
+            The hyperparameters. It is changed in place.
+
+        Returns
+        -------
+        dict
+            The same dict, with ``ln_bf_i`` and ``var_i`` for each event i, ``selection``,
+            ``selection_variance``, ``variance`` and ``penalty``.
+        """
         found = self.diagnostics(sample)
         for index in range(self.n_posteriors):
             sample[f"ln_bf_{index}"] = _number(found["event_log_likelihoods"][index])
@@ -325,14 +425,42 @@ class MemoryLikelihood(HyperparameterLikelihood):
         return sample
 
     def generate_rate_posterior_sample(self, parameters: Parameters | None = None) -> float:
-        """A draw of the merger rate under a 1 / R prior."""
+        """Draw the merger rate R from its posterior, under a prior of 1 / R.
+
+        Parameters
+        ----------
+        parameters : dict
+            The hyperparameters.
+
+        Returns
+        -------
+        float
+            A draw from a gamma distribution of shape N, divided by the selection function and by
+            its ``surveyed_hypervolume``, if it has one.
+        """
         parameters, selection = self._converted(parameters), self.selection_function
         log_selection = self._estimate(parameters).log_selection
         volume = getattr(selection, "surveyed_hypervolume", _no_selection)(parameters)
         return np.random.gamma(self.n_posteriors) / math.exp(log_selection) / float(volume)
 
     def posterior_predictive_resample(self, samples: Any, return_weights: bool = False) -> Any:
-        """Each event's samples redrawn under the fitted population, F included, as flat arrays."""
+        """Redraw each event's samples under the fitted population, with the memory included.
+
+        Parameters
+        ----------
+        samples : DataFrame, list of dict or dict
+            Draws of the hyperparameters. The samples' weights are averaged over them.
+        return_weights : bool
+            Return those weights too.
+
+        Returns
+        -------
+        redrawn : dict
+            A flat array for each column, event after event, with `samples_per_posterior` values for
+            each.
+        weights : array
+            Only if asked for: the weights of the original samples, which sum to 1 in each event.
+        """
         if isinstance(samples, pd.DataFrame):
             samples = samples.to_dict("records")
         draws = [samples] if isinstance(samples, Mapping) else samples
@@ -345,6 +473,7 @@ class MemoryLikelihood(HyperparameterLikelihood):
 
     @property
     def meta_data(self) -> dict[str, Any]:
+        """The models' and events' names, the thresholds and the template, for bilby's result."""
         return {
             "model": [get_name(model) for model in self.hyper_prior.models],
             "events": self.names,

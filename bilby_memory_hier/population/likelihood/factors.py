@@ -1,4 +1,4 @@
-"""A user's gwpopulation models, parted into the population, the memory and the selection."""
+"""Split a user's gwpopulation models into the population, the memory and the selection."""
 
 import copy
 from collections.abc import Callable, Mapping
@@ -26,7 +26,10 @@ def astrophysical_model(hyper_prior: Any) -> Any:
 
 
 def memory_factor(hyper_prior: Any) -> Factor | None:
-    """The model's own factor for the memory, if it has one that its kind or arguments show."""
+    """The model's own factor for the memory, or None.
+
+    It is a `GaussianMemory`, or any factor that takes ``mu_memory`` or ``sigma_memory``.
+    """
     factors = list(filter(_is_memory, getattr(_private(hyper_prior), "models", ())))
     if len(factors) > 1:
         raise InputError("The model has two factors for the memory, which would count it twice.")
@@ -34,7 +37,7 @@ def memory_factor(hyper_prior: Any) -> Factor | None:
 
 
 def memory_model(factor: Factor, parameters: Parameters) -> Any:
-    """A model of the one factor, with defaults for its hyperparameters."""
+    """A bilby ``Model`` of just this factor, with ``parameters`` as its defaults."""
     methods = (vars(kind) for kind in type(factor).__mro__)
     latest: Mapping[str, Any] = next(
         (own for own in methods if "ln_prob" in own or "__call__" in own), {}
@@ -52,7 +55,7 @@ def variable_names(model: Any) -> set[str]:
 
 
 def log_density(xp: Any, model: Any, data: Mapping[str, Array], parameters: Parameters) -> Array:
-    """The log of the model's density, as exactly as its factors give it."""
+    """The log of the model's density, from its own ``ln_prob`` where it has one."""
     model = _at(model, parameters)
     if hasattr(model, "ln_prob"):
         return model.ln_prob(data, **model.parameters)
@@ -66,7 +69,7 @@ def log_density(xp: Any, model: Any, data: Mapping[str, Array], parameters: Para
 
 
 def private_selection(selection_function: Any) -> Any:
-    """The selection function, uncached, once it is known to be free of memory."""
+    """A copy of the selection function without bilby's cache. Its model must have no memory."""
     if not hasattr(getattr(selection_function, "model", None), "models"):
         return selection_function
     if any(map(_is_memory, selection_function.model.models)):
@@ -96,6 +99,8 @@ def selection_estimate(xp: Any, selection: Any, parameters: Parameters) -> tuple
 
 
 class _ByCall:
+    """Hides a factor's ``ln_prob``, so that gwpopulation uses its ``__call__``."""
+
     def __init__(self, factor: Factor):
         self._factor, self.variable_names = factor, _names(factor)
 
@@ -104,7 +109,10 @@ class _ByCall:
 
 
 def _private(hyper_prior: Any) -> Any:
-    """A copy without a cache: bilby's ignores the data and cannot compare JAX's tracers."""
+    """The model as a bilby ``Model`` of our own, without the cache.
+
+    bilby's cache ignores the data, and cannot compare JAX's tracers.
+    """
     if not hasattr(hyper_prior, "prob"):
         functions = hyper_prior if isinstance(hyper_prior, list | tuple) else [hyper_prior]
         if not all(map(callable, functions)):
@@ -128,7 +136,7 @@ def _is_memory(factor: Factor) -> bool:
 
 
 def _at(model: Any, parameters: Parameters) -> Any:
-    """A copy that holds the parameters, where every version's models look for them."""
+    """A copy with these values in ``.parameters``, where every gwpopulation version reads them."""
     model = copy.copy(model)
     model.parameters = {**model.parameters, **parameters}
     return model

@@ -1,4 +1,4 @@
-"""Notice, from a sampler's calls alone, that the penalties shape its posterior."""
+"""Warn if the penalties shape a sampler's posterior, judging only from its calls."""
 
 import logging
 import math
@@ -9,7 +9,7 @@ from ...core.joint.estimate import Thresholds
 
 logger = logging.getLogger(__name__)
 
-# A sampler has settled once this many of its points are near a best value that no longer rises.
+# A sampler has settled once this many of its points are near a best value that has stopped rising.
 _SETTLED = 100
 _FEWEST_CHECKS = 25
 _PENALISED_SHARE = 0.1

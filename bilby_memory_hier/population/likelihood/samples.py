@@ -1,4 +1,4 @@
-"""Every event's samples that have weight, end to end, on gwpopulation's array library."""
+"""All events' samples in flat arrays, on gwpopulation's array library."""
 
 import functools
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ def is_memory_column(name: Any) -> bool:
 
 
 def at_most(frame: pd.DataFrame, size: float, template: str, name: str) -> pd.DataFrame:
-    """A random subset of the rows that have weight, which does not depend on their order."""
+    """At most ``size`` of the rows that have weight. A hash picks them, whatever their order."""
     if len(frame) <= size:
         return frame
     usable = np.flatnonzero(terms_of(frame, template, name).log_weight > -np.inf)
@@ -36,7 +36,10 @@ def at_most(frame: pd.DataFrame, size: float, template: str, name: str) -> pd.Da
 
 
 class SampleArrays:
-    """A sample's own weight W is divided into its ``ln_prior``, so no model sees it again."""
+    """The samples that have weight, event after event.
+
+    Each sample's own weight W is divided into its ``ln_prior``, so no model may apply it again.
+    """
 
     def __init__(
         self, posteriors: Sequence[pd.DataFrame], names: Sequence[str], template: str, xp: Any
@@ -82,7 +85,7 @@ class SampleArrays:
         events = []
         for frame, name, used in zip(self._posteriors, self._names, self._used, strict=True):
             own = event_metadata(frame).get("templates") or templates_in(frame)
-            # The offsets are to be for the rows that are kept.
+            # Each event is normalised over the rows that are kept.
             events.append(memory_values(frame[used], set(own) & set(templates_in(frame)), name))
         names = set(share_columns(events, with_log_w=True)) - {OWN_LOG_WEIGHT}
         return {name: self._joined([event[name] for event in events]) for name in names}

@@ -94,6 +94,7 @@ def configure_pipe(
 
 
 def _check_settings(config: PipeConfig) -> None:
+    """Refuse settings under which the pipe would call the memory model on data without memory."""
     simulated = "makes the pipe simulate posteriors, which have no memory columns. Remove it"
     problems = {
         "vt-parameters has memory, which would call the memory model on injections. Memory does "
@@ -141,6 +142,7 @@ def _check_outputs(outputs: list[Path], originals: list[Path], overwrite: bool) 
 
 
 def _check_formats(config: PipeConfig, events: list[PipeEvent], export: Path | None) -> None:
+    """Refuse files that the pipe cannot read, unless they are to be exported."""
     if export is not None:
         if not all(event.dataset for event in events):
             raise InputError("--export has no effect while existing-data-directory is set.")
@@ -159,7 +161,10 @@ def _check_formats(config: PipeConfig, events: list[PipeEvent], export: Path | N
 
 
 def _compare_sampling_priors(config: PipeConfig, events: list[PipeEvent]) -> None:
-    """The pipe divides every event by one prior, that of the last entry of ``sample-regex``."""
+    """Compare each event's own sampling prior with the one that the pipe will assume.
+
+    The pipe divides every event by one prior: that of the last entry of ``sample-regex``.
+    """
     choices = {}
     for part, known in PRIOR_CHOICES.items():
         text = config.value(f"{part}-prior") or next(iter(known))

@@ -47,7 +47,7 @@ class PipeEvent:
 
 
 def collected_events(config: PipeConfig, base: Path) -> list[PipeEvent]:
-    """One event for each file that the pipe takes, or would take were it a PESummary file."""
+    """The events that the pipe will collect, and those that it could if they were exported."""
     events: dict[str, PipeEvent] = {}
     labels, needed = config.items("preferred-labels"), file_columns(config)
     for dataset, text in _candidates(config, base):
@@ -84,7 +84,7 @@ def file_columns(config: PipeConfig) -> dict[str, str]:
 
 
 def matching_columns(config: PipeConfig, events: list[PipeEvent]) -> dict[str, str]:
-    """The parameters that reach a model exactly as every file has them."""
+    """The columns to match rows on: those that the pipe passes on unchanged from every file."""
     columns = {
         name: column
         for name, column in file_columns(config).items()
@@ -98,7 +98,7 @@ def matching_columns(config: PipeConfig, events: list[PipeEvent]) -> dict[str, s
 
 
 def check_events(events: list[PipeEvent], columns: dict[str, str], template: str) -> None:
-    """Every event has usable memory columns, is given once, and can be matched exactly."""
+    """Check that every event has usable memory columns, is given once, and can be matched."""
     if lacking := [each.analysis for each in events if not is_reweighted(each.analysis)]:
         raise InputError(
             f"{len(lacking)} of {len(events)} events have no columns {MEAN} and {STD} under the "
@@ -123,12 +123,12 @@ def export_event(event: PipeEvent, path: Path) -> None:
     samples = samples.rename(columns=_renamed_in_copy(analysis))
     texts = {"approximant": analysis.approximant or ""}
     if weight_columns(analysis.columns) and read_log_weights(analysis) is None:
-        # The copy lacks the metadata that shows these weights to be spent.
+        # These weights were used up in resampling, and the copy lacks the metadata that says so.
         samples = samples.drop(columns=weight_columns(samples))
     if record := trusted_record(analysis):
         texts[f"meta_data/other/{RECORD_KEY}"] = json.dumps(record)
     if event.is_native:
-        # A release file's priors can be stale in a way that only its own name shows.
+        # Not for a release file, whose priors may predate a reweighting that only its name shows.
         texts |= {f"priors/analytic/{name}": text for name, text in analysis.priors.items()}
     # The pipe evaluates the distance prior in the cosmology that it finds here.
     texts |= {f"meta_data/meta_data/{key}": str(value) for key, value in analysis.summary.items()}
@@ -140,7 +140,10 @@ def export_event(event: PipeEvent, path: Path) -> None:
 
 
 def _check_proven(analysis: Analysis) -> None:
-    """The pipe picks a label by its name alone, and must not pass over a proven one."""
+    """Refuse a label that failed its proof, if the same file has one that passed.
+
+    The pipe picks a label by its name alone.
+    """
     record = trusted_record(analysis)
     if record is None or record["proof"]["proven"] is not False or not analysis.siblings:
         return
@@ -153,7 +156,10 @@ def _check_proven(analysis: Analysis) -> None:
 
 
 def _renamed_in_copy(analysis: Analysis) -> dict[str, str]:
-    """To the pipe, mass_1 is in the detector's frame. Beside a column prior it is not."""
+    """The columns to rename on export, since the pipe reads mass_1 as a detector-frame mass.
+
+    In a table that has a column prior, mass_1 is in the source frame.
+    """
     has = set(analysis.columns)
     if "mass_1_detector" in has and "mass_1" not in has:
         return {"mass_1_detector": "mass_1"}
@@ -191,6 +197,7 @@ def _event_name(text: str, analysis: Analysis) -> str:
 
 
 def _has(analysis: Analysis, name: str, column: str) -> bool:
+    """Whether the pipe can read or derive this parameter from the file."""
     if column in analysis.columns or name in COLUMNS:
         return True
     if not _DERIVED.fullmatch(name) or "redshift" not in analysis.columns:

@@ -32,7 +32,10 @@ Keys = dict[str, np.ndarray]
 
 
 class MemoryJoin:
-    """Gives the terms of a dataset's rows. The files are read once for each dataset."""
+    """Looks up each row of a dataset in the event files, and returns its `MemoryTerms`.
+
+    The files are read once for each dataset.
+    """
 
     def __init__(
         self,
@@ -69,7 +72,7 @@ class MemoryJoin:
         return self._on_device
 
     def _while_running(self, arrays: dict[str, Array]) -> Array:
-        """Traced arrays have values only when the compiled function runs, so match them then."""
+        """Match traced arrays in a callback, since they have values only when the function runs."""
         import jax
 
         first = next(iter(arrays.values()))
@@ -115,7 +118,7 @@ def pipe_analysis(path: Path, labels: Sequence[str]) -> Analysis:
 def keyed_rows(
     analysis: Analysis, columns: Mapping[str, str], template: str = COMPLETED
 ) -> pd.DataFrame:
-    """The event's terms, with mu and sigma, beside the values that the pipe gives each row."""
+    """One file's memory terms, mu and sigma, beside the ``columns`` as the pipe would have them."""
     memory = weighted_memory(analysis)
     terms = event_terms(memory, template, analysis.name)
     stored = analysis.read(columns.values())
@@ -126,7 +129,11 @@ def keyed_rows(
 
 
 def join(keys: Keys, tables: Iterable[tuple[str, pd.DataFrame]]) -> np.ndarray:
-    """The four terms for each row of ``keys``, from each file's name and ``keyed_rows``."""
+    """The four `MemoryTerms` for each row of ``keys``, stacked along a new first axis.
+
+    ``tables`` gives each file's name and its `keyed_rows`. A row with no match, or with matches
+    that disagree, is an InputError.
+    """
     shape = next(iter(keys.values())).shape
     wanted, size = RowIndex(keys), np.prod(shape, dtype=int)
     fields = list(MemoryTerms._fields)

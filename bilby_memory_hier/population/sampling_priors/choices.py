@@ -1,4 +1,4 @@
-"""The sampling priors that a user can name. As in gwpopulation_pipe, whose defaults are first."""
+"""The sampling priors that a user can name: gwpopulation_pipe's, with its defaults first."""
 
 from typing import Any
 

@@ -39,7 +39,7 @@ _REFERENCE_REDSHIFT = 2.3
 
 @dataclass(frozen=True)
 class Measure:
-    """The independent variables of a density. Any other column is a function of them."""
+    """The variables in which a density is written. Any other column is a function of them."""
 
     mass: str
     second_mass: str | None
@@ -48,7 +48,7 @@ class Measure:
 
     @classmethod
     def of(cls, names: Collection[str], where: str = "The population") -> "Measure":
-        """The first complete set among the names: component masses and spins before others."""
+        """Choose independent variables among these names, preferring component masses and spins."""
         masses = [name for name in _MASSES if name in names]
         if not masses:
             raise InputError(f"{where} has no mass among its variables, {', '.join(names)}.")
@@ -94,6 +94,9 @@ class Binaries:
     """Samples in ``mass_1``, ``mass_ratio``, ``redshift`` and the spin variables that are known.
 
     ``values["prior"]`` is the density in those three and in ``spins``.
+
+    ``where`` names their source in messages, and ``largest`` holds the upper limits of the two spin
+    magnitudes, if they are known.
     """
 
     values: dict[str, np.ndarray]
@@ -150,7 +153,7 @@ class Binaries:
         return columns | {"prior": prior}
 
     def column(self, name: str) -> np.ndarray:
-        """One of ``VARIABLES``."""
+        """One of ``VARIABLES``, derived from the others if need be."""
         values, ratio = self.values, self.values["mass_ratio"]
         if name in values:
             return values[name]
@@ -193,7 +196,7 @@ class Binaries:
 
     @property
     def spin_limits(self) -> Largest:
-        """``largest``, or else 0.99, as in the LVK's runs, unless a sample is above that."""
+        """The spins' upper limits: ``largest``, or else 0.99, or 1 if a sample is above that."""
         if self.largest:
             return self.largest
         seen = max((np.abs(self.values[n]).max() for n in self.spins if "cos" not in n), default=0)

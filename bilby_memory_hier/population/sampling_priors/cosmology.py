@@ -39,7 +39,7 @@ class Distances:
 
 
 def distances(cosmology: object) -> Distances | None:
-    """The table for a name or a ``repr``; None unless it is a flat Lambda-CDM cosmology."""
+    """The `Distances` of a cosmology that a file records, or None if it is not a known flat one."""
     if isinstance(cosmology, str):
         names = [name for name in NAMED_COSMOLOGIES if name.lower() == cosmology.lower()]
         return tabulate(names[0]) if names else None
@@ -59,6 +59,7 @@ def distances(cosmology: object) -> Distances | None:
 
 @cache
 def tabulate(cosmology: str | tuple[float, float]) -> Distances:
+    """The `Distances` of a named cosmology, or of a flat one with these H0 and Om0."""
     # astropy, as in bilby: wcosmo leaves out radiation, and follows gwpopulation's backend.
     import astropy.cosmology
 

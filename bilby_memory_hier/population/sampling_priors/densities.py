@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...files.results.prior_text import Call
-from .conversion import ALIGNED_SPINS
+from .conversion import ALIGNED_SPINS, MASS_FACTORS
 from .cosmology import Distances, distances
 from .spins import Largest, aligned_density
 from .variables import spin_names
@@ -20,7 +20,7 @@ Variables = Mapping[str, np.ndarray]
 
 
 class UnknownPrior(Exception):
-    """The priors do not settle this factor. The message says why."""
+    """The file's priors do not determine this factor. The message says why."""
 
 
 def _gaussian(x: np.ndarray, mu: float, sigma: float) -> np.ndarray:
@@ -47,10 +47,10 @@ _DEFAULTS = {"minimum": 0, "maximum": 1}
 
 # Each mass parameter is m_1^k g(q). The entries are k, g and d ln g / dq.
 _MASSES: dict[str, tuple[int, Callable, Callable]] = {
-    "mass_1": (1, lambda q: 1.0, lambda q: 0.0),
-    "mass_2": (1, lambda q: q, lambda q: 1 / q),
-    "total_mass": (1, lambda q: 1 + q, lambda q: 1 / (1 + q)),
-    "chirp_mass": (1, lambda q: q**0.6 / (1 + q) ** 0.2, lambda q: 0.6 / q - 0.2 / (1 + q)),
+    "mass_1": (1, MASS_FACTORS["mass_1"], lambda q: 0.0),
+    "mass_2": (1, MASS_FACTORS["mass_2"], lambda q: 1 / q),
+    "total_mass": (1, MASS_FACTORS["total_mass"], lambda q: 1 / (1 + q)),
+    "chirp_mass": (1, MASS_FACTORS["chirp_mass"], lambda q: 0.6 / q - 0.2 / (1 + q)),
     "mass_ratio": (0, lambda q: q, lambda q: 1 / q),
     "symmetric_mass_ratio": (0, lambda q: q / (1 + q) ** 2, lambda q: 1 / q - 2 / (1 + q)),
 }
@@ -145,6 +145,7 @@ def _flat_range(prior: Any) -> tuple[Any, Any] | None:
 
 
 def _shape(name: str, prior: Call, value: np.ndarray) -> np.ndarray:
+    """One of bilby's priors at these values, up to a constant."""
     if prior.kind not in _SHAPES:
         raise UnknownPrior(f"its prior on {name}, {prior.kind}, is of a kind that is not known")
     function, keys = _SHAPES[prior.kind]

@@ -1,4 +1,4 @@
-"""Each event's sampling prior, from its own file, and from the user only where that is silent."""
+"""Each event's sampling prior: from its own file or, where that has none, from the user."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -40,7 +40,8 @@ _FACTORS: dict[str, Callable[..., np.ndarray]] = {
 # What PESummary's `reweighting` entry leaves as the distance prior.
 _REWEIGHTED_TO = {"uniform_in_comoving_volume": "comoving", "uniform_in_volume": "euclidean"}
 _RELEVANT = re.compile(r"mass|luminosity_distance|redshift|^(a|chi)_[12]$|tilt_[12]$")
-# Planck's cosmologies differ from each other by less than this fraction.
+# Densities or distances that differ by less than this fraction, as Planck's cosmologies do, count
+# as the same.
 _TOLERANCE = 0.01
 
 
@@ -64,8 +65,8 @@ class SamplingPrior:
 
     binaries: Binaries
     origin: str
-    # The parts, such as ``mass``, for which the user's answer was used, and for which it was not
-    # since the file says otherwise.
+    # The parts, such as ``mass``, for which the user's choice was used, and those for which the
+    # file's own prior overruled it.
     assumed: set[str] = field(default_factory=set)
     overruled: set[str] = field(default_factory=set)
 
@@ -81,7 +82,7 @@ def sampling_prior(
         variables = _without_fixed_spins(variables, _priors(analysis))
     check_values(variables, analysis.name)
     binaries = Binaries(variables, spin_names(variables), analysis.name, None, cosmology)
-    # A run that lacks a variable is told so before it is asked for its prior.
+    # Raise for a missing spin variable first, since giving a prior would not fix that.
     for name in spin_names(parameters):
         binaries.column(name)
     found = SamplingPrior(binaries, "the file's prior column")
@@ -149,7 +150,7 @@ def _without_prior(analysis: Analysis) -> Binaries:
 def _without_fixed_spins(
     variables: dict[str, np.ndarray], priors: Mapping[str, Call]
 ) -> dict[str, np.ndarray]:
-    """A spin that a run held fixed has no density, whatever option is given."""
+    """Drop the spin variables that the run held fixed, which have no density."""
     fixed = {
         name
         for name in spin_names(variables)
@@ -160,12 +161,14 @@ def _without_fixed_spins(
 
 
 def _differ(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two densities differ by more than a constant factor."""
     return bool(np.ptp(np.log(first / second)) > _TOLERANCE)
 
 
 def _density(
     found: SamplingPrior, analysis: Analysis, assumed: AssumedPriors, models_spins: bool
 ) -> np.ndarray:
+    """The product of the mass, distance and spin priors. Their origins are noted in ``found``."""
     binaries = found.binaries
     prior, origins, reasons, options = np.ones_like(binaries.values["redshift"]), [], [], []
     for part in _FACTORS:
@@ -198,6 +201,7 @@ def _density(
 
 
 def _assumed(part: str, choice: str, binaries: Binaries) -> np.ndarray:
+    """One part of the prior, as the user's ``choice`` gives it."""
     if part == "spin" and not set(binaries.spins) <= set(COMPONENT_SPINS):
         return np.asarray(isotropic_density(binaries.spins, binaries.values, binaries.spin_limits))
     priors = {name: Call(*call) for name, call in PRIOR_CHOICES[part][choice].items()}
@@ -205,9 +209,10 @@ def _assumed(part: str, choice: str, binaries: Binaries) -> np.ndarray:
 
 
 def _recorded(part: str, analysis: Analysis, binaries: Binaries) -> np.ndarray:
+    """One part of the prior, as the file records it. Raises ``UnknownPrior`` if it does not."""
     if part == "distance" and (choice := _reweighted_to(analysis)):
         return _assumed(part, choice, binaries)
-    # Mixed pools the other labels' rows, so it has a prior only where theirs are all one.
+    # A Mixed label pools the other labels' rows, so it has a prior only if theirs agree.
     sources = [analysis]
     if analysis.is_mixed and not _priors(analysis):
         sources = [each for each in analysis.siblings if not each.is_mixed] or sources
@@ -238,7 +243,7 @@ def _priors(analysis: Analysis) -> dict[str, Call]:
 
 
 def _reweighted_to(analysis: Analysis) -> str | None:
-    """The distance prior to which the samples were moved, leaving the recorded one stale."""
+    """The distance prior that the samples were reweighted to after sampling, if any."""
     recorded = _REWEIGHTED_TO.get(str(analysis.summary.get("reweighting")))
     is_cosmo = analysis.label is not None and "cosmo" in _name_words(analysis)
     return recorded or ("comoving" if is_cosmo else None)
@@ -260,7 +265,7 @@ def _name_words(analysis: Analysis) -> list[str]:
 
 
 def _cosmology(analysis: Analysis, columns: Variables) -> Distances:
-    """The cosmology that turned the file's distances into its redshifts, or that is to."""
+    """The cosmology that relates the file's distances and redshifts, or else Planck15."""
     if "redshift" not in columns or "luminosity_distance" not in columns:
         return tabulate(NAMED_COSMOLOGIES[0])
     # Both rise together, so their quantiles pair up, whatever the order of the rows.

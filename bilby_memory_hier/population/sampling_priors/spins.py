@@ -44,6 +44,7 @@ def isotropic_density(
 
 
 def aligned_density(spin: np.ndarray, largest: float) -> np.ndarray:
+    """``p(s)`` of one spin's aligned part."""
     return -np.log(np.clip(np.abs(spin) / largest, _TINY, 1 - _TINY)) / (2 * largest)
 
 
@@ -58,7 +59,7 @@ def chi_eff_density(chi_eff: np.ndarray, ratio: np.ndarray, largest: Largest) ->
     total = np.maximum(np.abs(chi_eff), _TINY)
 
     def integral(x: np.ndarray) -> np.ndarray:
-        """Of ``ln(|x| / first) ln(|total - x| / second)``."""
+        """The antiderivative of ``ln(|x| / first) ln(|total - x| / second)``."""
         own, other, part = np.abs(x) / first, np.abs(total - x) / second, x / total
         log_other = np.log(np.maximum(other, _TINY**2))
         # At x = total, the logarithms of total - x cancel.
