@@ -11,7 +11,7 @@ Array: TypeAlias = Any
 
 
 def namespace(*values: Any) -> Any:
-    """The array API namespace of the values; NumPy gives way to any other library."""
+    """The array API namespace of the values: NumPy's, unless any is another library's array."""
     others = [
         value
         for value in values
@@ -26,6 +26,7 @@ def as_array(column: Any) -> Array:
 
 
 def on_host(array: Array) -> np.ndarray:
+    """The array as NumPy's, copied from the GPU if need be."""
     if is_cupy_array(array):
         return array.get()
     return np.asarray(array)
@@ -42,7 +43,7 @@ def is_traced(values: Iterable[Any]) -> bool:
 
 
 def outside_trace(xp: Any) -> AbstractContextManager[Any]:
-    """For making arrays to keep: the first call may come inside ``jit``, and they outlive it."""
+    """A context in which JAX makes real arrays even under ``jit``, so that they can be cached."""
     if not xp.__name__.startswith("jax"):
         return nullcontext()
     import jax

@@ -1,4 +1,4 @@
-"""The columns of a table of samples: their names, and the check that every reader makes."""
+"""The names of the memory columns, and the checks on their values that every reader makes."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,6 @@ import numpy as np
 
 from .amplitude import COLUMNS, MAX_FAILED_FRACTION, MEAN
 from .errors import InputError
-from .weights import checked_log_weights
 
 # The population's variables, under gwpopulation's names. mass_1 is in the source frame.
 SOURCE_COLUMNS = ("mass_1", "mass_ratio", "redshift", "a_1", "a_2", "cos_tilt_1", "cos_tilt_2")
@@ -27,12 +26,12 @@ def template_columns(template: str) -> tuple[str, ...]:
 
 
 def offset_column(template: str) -> str:
-    """A constant for each event, by which its log w must be lowered to normalise its likelihood."""
+    """The column of a constant for each event, which normalises it when taken from log w."""
     return f"{template_columns(template)[2]}_offset"
 
 
 def named_templates(given: Any) -> dict[str, Any]:
-    """paper and completed, then those given: a name, a Template, a function, or a list of them."""
+    """Templates by name: paper and completed, and then the one given, or each in a list."""
     named = {PAPER: PAPER, COMPLETED: COMPLETED}
     for each in given if isinstance(given, list | tuple) else [given]:
         name = template_name(each)
@@ -42,6 +41,7 @@ def named_templates(given: Any) -> dict[str, Any]:
 
 
 def template_name(template: Any) -> str:
+    """The checked name of a template that is given as a name, a Template or a function."""
     name = getattr(template, "name", getattr(template, "__name__", template))
     if not (isinstance(name, str) and re.fullmatch(r"[a-z][a-z0-9_]*", name)):
         raise InputError(
@@ -100,7 +100,7 @@ def memory_arrays(
 
 
 def check_failures(failed: np.ndarray, log_weights: np.ndarray | None, where: str) -> None:
-    """Refuse an event that leaving out its failed rows could bias."""
+    """Refuse an event with so many failed rows that leaving them out could bias it."""
     weights = np.ones(len(failed)) if log_weights is None else np.exp(log_weights)
     if len(weights) != len(failed):
         raise InputError(f"{where} has {len(weights)} weights for {len(failed)} samples.")
@@ -116,10 +116,3 @@ def check_failures(failed: np.ndarray, log_weights: np.ndarray | None, where: st
         f"{where}: the waveform failed (NaN) for {amount}. Check the waveform model and its "
         "arguments."
     )
-
-
-def checked_memory(table: Any, event: str, template: str = PAPER) -> tuple[np.ndarray, np.ndarray]:
-    """A template's mu and sigma, once few enough rows are known to have failed."""
-    mean, std, _ = memory_arrays(table, event, template)
-    check_failures(np.isnan(mean), checked_log_weights(table, event), event)
-    return mean, std

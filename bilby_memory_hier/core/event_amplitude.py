@@ -10,7 +10,8 @@ from .quadrature.mixture import Mixture
 from .quadrature.posterior import Interval, interval
 from .signs import fit_lobes, sign_balance
 
-# With lobes this many of their widths from zero, a count of signs is within 5% of the balance.
+# If the two lobes of mu_s / sigma_s are this many of their widths from zero, counting the signs of
+# mu_s gives the true balance to 5%.
 _LOBES_APART = 2.0
 # A term wider than this many times the bounds is flat to 1e-8, and is narrowed to that width.
 _WIDEST = 1e4

@@ -1,4 +1,4 @@
-"""Whether samples drawn without memory can stand for the posterior with it."""
+"""Importance sampling: whether samples drawn without memory can stand for a posterior with it."""
 
 import math
 from dataclasses import dataclass, field
@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from .amplitude import log_memory_factor
 from .arrays import Array
 
 # Below this the Monte Carlo error of a log Bayes factor is over about 0.1.
@@ -30,7 +29,7 @@ def log_effective_samples(log_sum: Array, log_sum_of_squares: Array) -> Array:
 
 
 def effective_sample_size(log_weights: np.ndarray) -> float:
-    """The same from the weights themselves. Equal weights give exactly their number."""
+    """Kish's effective sample size, from log weights. Equal ones give exactly their number."""
     weights = _relative_weights(log_weights)
     return float(weights.sum() ** 2 / (weights @ weights))
 
@@ -57,9 +56,11 @@ def pareto_k(log_weights: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class ReweightingHealth:
-    """Weights are trusted if they keep half of the samples, or else 50 with k <= 0.7.
+    """Whether importance weights can be trusted.
 
-    k ignores scale, so alone it would condemn weights that hardly differ from 1.
+    They can if their effective sample size is at least half of the samples, or else at least 50
+    with a Pareto k of at most 0.7. k ignores the weights' scale, so on its own it would reject
+    weights that hardly differ from 1.
     """
 
     log_weights: np.ndarray = field(repr=False)
@@ -77,10 +78,3 @@ class ReweightingHealth:
         return self.effective_samples >= len(self.log_weights) / 2 or (
             self.effective_samples >= MIN_EFFECTIVE_SAMPLES and not self.pareto_k > MAX_PARETO_K
         )
-
-
-def reweighting_health(
-    score: np.ndarray, precision: np.ndarray, mean: float = 1, width: float = 0
-) -> ReweightingHealth:
-    """Judge the weights F of one event's samples, for A drawn from N(mean, width)."""
-    return ReweightingHealth(np.asarray(log_memory_factor(score, precision, mean, width)))

@@ -23,7 +23,10 @@ _worker = threading.local()
 def process_pool(
     function: Callable[[Any], Any], processes: int
 ) -> Iterator[Callable[[Iterable[Any]], Iterator[Any]]]:
-    """Yield a ``map`` of the function, which each process gets once, however large it is."""
+    """Yield a function that maps ``function`` over tasks, in this many processes.
+
+    ``function`` is sent to each process once, and not with every task, since it may be large.
+    """
     # Forking spares each worker the seconds that bilby and lal take to import.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     executor = ProcessPoolExecutor(processes, context, _start_worker, (function,))
@@ -45,7 +48,7 @@ def _start_worker(function: Callable[[Any], Any]) -> None:
 
 
 def _exit_with_parent() -> None:
-    """A worker that outlived a killed parent would keep its locks."""
+    """End the worker when its parent dies, or it would keep the parent's file locks."""
     parent = multiprocessing.parent_process()
     assert parent is not None
     parent.join()

@@ -13,7 +13,7 @@ from scipy.special import gammaincc
 from .quadrature.mixture import Mixture
 
 _HISTOGRAM_BINS = 96
-# The lobes' variance, as shares of the variance of mu_s / sigma_s.
+# The values tried for a lobe's variance, as fractions of the variance of mu_s / sigma_s.
 _TRIAL_SHARES = np.concatenate([np.geomspace(1e-4, 0.1, 30), np.linspace(0.12, 1, 45)])
 
 
@@ -69,7 +69,7 @@ class SignEvidence(NamedTuple):
 
 
 def sign_evidence(weight: np.ndarray, squared: np.ndarray, noise: np.ndarray) -> SignEvidence:
-    """Judge the information ``sum(weight * (squared - noise))``.
+    """Test whether a catalog's information, ``sum(weight * (squared - noise))``, is above zero.
 
     ``squared`` is each event's measured balance, squared, and ``noise`` is the balance's variance.
     With even signs ``sum(weight * squared)`` is a sum of chi-squared variables, which is taken as

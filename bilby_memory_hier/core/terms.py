@@ -36,7 +36,10 @@ SAMPLED_AMPLITUDE = "memory_amplitude"
 
 
 class MemoryTerms(NamedTuple):
-    """One value for each row of a table. A row without weight has zeros and ``log_weight=-inf``."""
+    """The quantities in each row's term of L(m, s). ``log_weight`` is log W.
+
+    A row without weight has zeros, and ``log_weight=-inf``.
+    """
 
     score: Array
     precision: Array
@@ -127,16 +130,17 @@ def check_rows(table: Any, template: str, where: str) -> None:
 
 
 def is_plain(mean: np.ndarray, std: np.ndarray, log_w: np.ndarray) -> bool:
-    """Whether log w is Eq. 16 plus a constant, as far as the digits that were kept can show.
+    """Whether log w is Eq. 16 plus a constant, to within the rounding of the table.
 
-    Otherwise the rounding of a table would pass for weights.
+    Without this test, rounding errors in log w would act as weights.
     """
     values = np.array([mean, std, log_w])[:, ~np.isnan(mean)]
     mean, std, log_w = values
     excess = log_w - plain_log_weight(mean, std)
 
     def is_constant(errors: np.ndarray) -> bool:
-        # Rounding moved each value by at most half of ``errors``, which covers second order.
+        # Rounding moved each value by at most half of ``errors``. The other half allows for
+        # second-order terms.
         ratio = np.abs(mean / std)
         slack = errors[2] + (ratio * errors[0] + (1 + ratio**2) * errors[1]) / std
         return bool((excess - slack).max() <= (excess + slack).min())
@@ -163,7 +167,7 @@ def _terms(mean: Array, std: Array, log_w: Array | None, own: Array | None) -> M
 
 
 def _check_no_memory_sampled(table: Any, score: Array, precision: Array, where: str) -> None:
-    """Samples drawn with memory hold it already, and only their log w takes it out again."""
+    """Refuse a run that sampled A but has no log w, without which its memory counts twice."""
     amplitude = np.asarray(table[SAMPLED_AMPLITUDE], dtype=float)
     # An excess this small may have been rounded away, and does no harm.
     if np.std(amplitude * score - amplitude**2 * precision / 2) > 0.05:
@@ -177,7 +181,7 @@ def _check_no_memory_sampled(table: Any, score: Array, precision: Array, where: 
 def _check_not_resampled(
     mean: np.ndarray, std: np.ndarray, log_weights: np.ndarray, column: str
 ) -> None:
-    """Resampling with replacement repeats the heavy rows. Their weights would then count twice."""
+    """Refuse weights that were used up in resampling, as repeats of the heavy rows show."""
     values = np.array([mean, std, np.exp(log_weights)])[:, ~np.isnan(mean)]
     _, first, repeats = np.unique(values[0], return_index=True, return_counts=True)
     weights = values[2, first]

@@ -33,7 +33,7 @@ def unchecked_log_weights(table: Any) -> Array | None:
 def checked_log_weights(table: Any, where: str) -> np.ndarray | None:
     """log W less its largest value, or None if the table's samples have equal weight.
 
-    Several columns of weights count once, and must agree.
+    If there are several columns of weights, they must agree, and count once.
     """
     found = {name: _checked(table[name], name, where) for name in weight_columns(table)}
     if not found:

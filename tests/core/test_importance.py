@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from bilby_memory_hier.core.importance import (
+    ReweightingHealth,
     effective_sample_size,
     log_effective_samples,
     log_mean_weight,
     pareto_k,
-    reweighting_health,
 )
 
 
@@ -30,16 +30,13 @@ def test_no_tail_gives_nan(log_weights):
 def test_the_verdict():
     quantiles = (np.arange(100_000) + 0.5) / 100_000
 
-    def health(log_weights):
-        return reweighting_health(log_weights, np.zeros_like(log_weights))
-
-    nearly_equal = health(np.log1p(1e-6 / quantiles))
+    nearly_equal = ReweightingHealth(np.log1p(1e-6 / quantiles))
     assert nearly_equal.pareto_k > 0.9 and nearly_equal.trustworthy
-    heavy_tail = health(-0.75 * np.log(quantiles))
+    heavy_tail = ReweightingHealth(-0.75 * np.log(quantiles))
     assert heavy_tail.effective_samples > 50 and not heavy_tail.trustworthy
-    bounded = health(20 * quantiles)
+    bounded = ReweightingHealth(20 * quantiles)
     assert bounded.effective_samples < 50_000 and bounded.trustworthy
-    assert not health(20 * quantiles[::1000]).trustworthy
+    assert not ReweightingHealth(20 * quantiles[::1000]).trustworthy
 
 
 def test_effective_samples_are_the_same_from_sums_as_from_weights():

@@ -1,4 +1,7 @@
-"""Groups of unequal size, such as events, laid out in equal blocks."""
+"""Lay out groups of samples of unequal size, such as events, in blocks of equal size.
+
+A "slot" is a place in the resulting flat array. It holds either a sample or padding.
+"""
 
 from collections.abc import Sequence
 from importlib import import_module
@@ -36,9 +39,10 @@ class GroupSums:
         self._blocks = _Rows(xp, layout.first_block[:-1], np.diff(layout.first_block))
 
     def log_moments(self, log_weights: Array, chances: Array | None = None) -> tuple[Array, Array]:
-        """``log sum w`` and ``log sum w^2`` of each group, from log weights in the slots.
+        """``log sum w`` and ``log sum w^2`` of each group, from the log weights of the slots.
 
-        In a random subset each weight has been divided by its chance, so a square needs one back.
+        In a random subset, each weight has been divided by its chance of being kept. Its square is
+        then multiplied by that chance, so that both sums stay unbiased.
         """
         xp = namespace(log_weights)
         rows = xp.reshape(log_weights, (-1, BLOCK))
@@ -79,7 +83,7 @@ class _Rows:
 
 
 def _constant(shift: Array) -> Array:
-    """A shift cancels from a log sum, so JAX need not differentiate it."""
+    """Hide a shift from JAX's gradient, since it cancels from a log sum."""
     return import_module("jax").lax.stop_gradient(shift) if is_jax_array(shift) else shift
 
 

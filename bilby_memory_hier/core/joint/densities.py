@@ -20,7 +20,11 @@ _EDGE = 1 - 1e-15
 
 
 class Mass(NamedTuple):
-    """Eq. 32. A height is a share over its normalisation; a curvature is 1 / (2 sigma^2)."""
+    """The coefficients of the primary mass model, Eq. 32.
+
+    Component 0 is the power law, and 1 and 2 are the peaks. A ``height`` is a component's share
+    divided by its integral, and a ``curvature`` is 1 / (2 sigma^2).
+    """
 
     alpha_1: Array
     alpha_2: Array
@@ -49,7 +53,7 @@ class Tilts(NamedTuple):
 
 
 class Rest(NamedTuple):
-    """Eqs. 35, 36 and 38, and the memory's population."""
+    """The coefficients of the mass ratio, redshift and spins (Eqs. 35, 36, 38), and the memory."""
 
     beta: Array
     lamb: Array
@@ -75,7 +79,12 @@ _PARTS = Mass, Tilts, Rest
 
 
 class Features(NamedTuple):
-    """What the factors need of a sample. ``log_mass`` is log(m_1 / m_min)."""
+    """The functions of a sample that the densities need, computed once.
+
+    ``log_fixed`` is the part of the log weight that no hyperparameter changes. ``log_mass`` is
+    log(m_1 / m_min), ``log_ratio`` is log q, and ``log_stretch`` is log(1 + z). The others are
+    `middle_and_gap` of the two spins' magnitudes, and of their cos tilts.
+    """
 
     log_fixed: Array
     mass: Array
@@ -97,7 +106,7 @@ def has_pair_within(first: Array, second: Array, low: float, high: float) -> Arr
 
 
 def middle_and_gap(first: Array, second: Array) -> tuple[Array, Array]:
-    """All that two Gaussians with one mean and width need of a pair; see ``pair_distance``."""
+    """A pair's mean, and half its squared difference, from which `pair_distance` follows."""
     return (first + second) / 2, (first - second) ** 2 / 2
 
 
@@ -107,6 +116,7 @@ def pair_distance(middle: Array, gap: Array, mean: Array) -> Array:
 
 
 def relative(xp: Any, exponent: Array, largest: Array) -> Array:
+    """``exp(exponent - largest)``, capped so that it cannot overflow."""
     difference = exponent - largest
     return xp.exp(xp.where(difference < _LARGEST_EXPONENT, difference, _LARGEST_EXPONENT))
 
@@ -165,7 +175,10 @@ def spin_magnitudes(mean: Array, curvature: Array, middle: Array, gap: Array) ->
 
 
 def weight(xp: Any, c: Coefficients, x: Features) -> tuple[Array, Array]:
-    """Eq. 30 over the sampling prior, as mantissa and exponent, up to a common factor."""
+    """The population (Eq. 30) over the sampling prior, as a mantissa and an exponent.
+
+    It leaves out ``normalisation.log_common_factor``, which is the same for every sample.
+    """
     mass = primary_mass(xp, c.mass, x.mass, x.log_mass)
     ratio = mass_ratio(xp, c.rest.beta, x.log_ratio, x.log_mass)
     tilt = tilts(xp, c.tilts, x.tilt_middle, x.tilt_gap)

@@ -1,4 +1,7 @@
-"""A joint likelihood's sums, on the compiled CPU kernel or on any array library."""
+"""Two engines for the joint likelihood's sums: a compiled CPU kernel, and any array library.
+
+Both take ``flat``, the ``Coefficients`` as one vector.
+"""
 
 from collections.abc import Sequence
 from importlib import import_module
@@ -43,7 +46,7 @@ class ArraySums:
         )
 
     def estimate(self, events: Array, injections: Array, memory: Sequence[Array]) -> Estimate:
-        """From log w in the slots, and the mean and width of the memory's population."""
+        """The likelihood's parts, from the slots' log w and the memory's mean and width."""
         xp, problem = self.xp, self.problem
         found = self.injections.sums.log_moments(injections, self.injections.chances)
         selection = equations.injection_estimate(xp, LogSums(*found, *found), problem.generated)
@@ -60,7 +63,7 @@ def log_factors(memory: Array, mean: Array, width: Array) -> Array:
 
 
 class ArrayEngine:
-    """The paper's population for a GPU, a CPU without Numba, and JAX to differentiate."""
+    """The paper's population as array operations: for a GPU, or for JAX to differentiate."""
 
     def __init__(self, problem: Problem, xp: Any) -> None:
         self.problem, self.xp, self._sums = problem, xp, ArraySums(problem, xp)
@@ -84,12 +87,13 @@ class ArrayEngine:
 
 
 class CompiledEngine:
-    """One vectorised pass for the value and its gradient by the coefficients."""
+    """The paper's population in the Numba kernel, which gives the gradient in the same pass."""
 
     xp = np
 
     def __init__(self, problem: Problem) -> None:
-        # Now, rather than within a sampler's threads. The other backends need no Numba.
+        # Import the kernel now, and not later within a sampler's threads. It is not imported at the
+        # top since the other backends need no Numba.
         import_module(f"{__package__}.compiled.kernel")
         self.problem = problem
 

@@ -18,7 +18,10 @@ class Thresholds(NamedTuple):
 
 
 class LogSums(NamedTuple):
-    """Each group's log sum of the weights w, of w F, and of their squares."""
+    """For each group, the logs of the sums of w, of w^2, of w F and of (w F)^2.
+
+    w is the population over the sampling prior, and F is the memory factor.
+    """
 
     plain: Array
     plain_squared: Array
@@ -40,6 +43,7 @@ class Estimate(NamedTuple):
 def estimate(
     xp: Any, events: LogSums, counts: Array, log_selection: Array, selection_variance: Array
 ) -> Estimate:
+    """The likelihood's parts, from the events' sums and their ``counts`` of samples."""
     effective = xp.exp(log_effective_samples(events.memory, events.memory_squared))
     return Estimate(
         events.memory - xp.log(counts),

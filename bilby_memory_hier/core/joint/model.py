@@ -19,7 +19,10 @@ from .problem import Problem
 
 
 class JointModel:
-    """``xp`` is an array library, or None for the compiled CPU kernel."""
+    """The paper's joint likelihood on one set of samples.
+
+    ``xp`` is an array library, or None for the compiled CPU kernel.
+    """
 
     def __init__(self, problem: Problem, xp: Any = None) -> None:
         self.problem = problem
@@ -114,7 +117,10 @@ def _flat(xp: Any, p: Parameters) -> list[Array]:
 
 
 def _differentiable(engine: Any, array_value: Callable[[Array], Array]) -> Callable[[Array], Array]:
-    """The compiled kernel as a JAX function. Only second derivatives fall back on arrays."""
+    """The compiled kernel as a JAX function with a gradient.
+
+    Second derivatives come from ``array_value``, the same function in JAX's own operations.
+    """
     import jax
     from jax.experimental.buffer_callback import buffer_callback
 

@@ -33,7 +33,7 @@ Parameters = Mapping[str, Array]
 
 
 class Floats:
-    """What this module needs of a namespace, for plain numbers: ten times faster than NumPy."""
+    """A stand-in for ``xp`` on plain numbers, which is ten times faster than NumPy's."""
 
     exp, log, sum, asarray = np.exp, np.log, np.sum, np.asarray
     erfc = scipy.special.erfc
@@ -44,7 +44,7 @@ class Floats:
 
 
 def scalars(parameters: Parameters) -> tuple[Any, dict[str, Array]]:
-    """The namespace for hyperparameters, and their values in it. Only JAX's stay off the host."""
+    """The ``xp`` for these hyperparameters, which is JAX or `Floats`, and their values in it."""
     if any(is_jax_array(value) for value in parameters.values()):
         import jax.numpy as jnp
 

@@ -18,7 +18,7 @@ _NEGLIGIBLE = -300.0
 
 
 class Prepared(NamedTuple):
-    """Groups of samples, such as events, with a column for each slot of the layout.
+    """Groups of samples, such as events, as arrays with a column for each slot of the layout.
 
     Row 0 of ``features`` is the part of the log weight that no hyperparameter changes, and the
     other rows are what the population reads. ``memory`` has the ``MEMORY_ROWS``. ``inside`` says
@@ -51,7 +51,11 @@ class Prepared(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """``counts`` and ``generated`` include the samples outside the support, whose weight is 0."""
+    """The events and found injections of a joint likelihood, with its thresholds.
+
+    ``counts`` (each event's samples) and ``generated`` (all injections) include those outside the
+    model's support, whose weight is 0.
+    """
 
     events: Prepared
     counts: np.ndarray
@@ -89,7 +93,7 @@ def prepare(
 
 
 def subset(samples: Prepared, slots: Sequence[np.ndarray], chances: np.ndarray) -> Prepared:
-    """Some slots of each group, each standing for ``1 / chance`` samples."""
+    """Keep these slots of each group, and divide each one's weight by its chance of being kept."""
     layout = Layout(list(map(len, slots)))
     source = np.zeros(layout.n_blocks * BLOCK, dtype=int)
     for group, kept in enumerate(slots):
@@ -101,7 +105,7 @@ def subset(samples: Prepared, slots: Sequence[np.ndarray], chances: np.ndarray) 
 
 
 def _padded(features: np.ndarray, layout: Layout) -> np.ndarray:
-    """Padding repeats a real sample, which every model can evaluate, and has no weight."""
+    """Fill the padding with a real sample, which every model can evaluate, at zero weight."""
     for group in range(len(layout.sizes)):
         used = layout.slots(group)
         padding = slice(used.stop, layout.first_block[group + 1] * BLOCK)

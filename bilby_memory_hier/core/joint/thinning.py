@@ -1,7 +1,8 @@
-"""A small random subset of the samples whose likelihood follows the whole one closely.
+"""Choose a small random subset of the samples that gives nearly the same likelihood.
 
-Near the posterior most samples weigh next to nothing. Each is kept with a chance in proportion to
-its influence there, and then stands for ``1 / chance`` samples, so every sum stays unbiased.
+For hyperparameters near the posterior, most samples have almost no weight. Each is kept with a
+chance in proportion to its influence on the likelihood, and its weight is divided by that chance,
+so every sum stays unbiased.
 """
 
 from collections.abc import Iterable
@@ -12,9 +13,10 @@ from .blocks import BLOCK
 from .estimate import PENALTY_RAMP
 from .problem import Prepared, Problem, subset
 
-# This share of the influence is spread evenly, for the places that the draws did not reach.
-_DEFENCE = 0.1
-# A group whose effective size is within this factor of setting a penalty may set it nearby.
+# This share of the influence is spread evenly, for hyperparameters far from the given draws.
+_EVEN_SHARE = 0.1
+# A group whose effective size is within this factor of triggering the penalty may trigger it at
+# nearby hyperparameters.
 _NEAR = 1.25
 
 
@@ -63,10 +65,11 @@ def _add_penalty(
 
 
 def _influences(samples: Prepared, squares: np.ndarray) -> np.ndarray:
+    """The root of each slot's summed squared slopes, mixed with the mean of its group."""
     influences = np.zeros(len(squares))
     for slots in map(samples.layout.slots, range(len(samples.layout.sizes))):
         own = np.sqrt(squares[slots])
-        influences[slots] = (1 - _DEFENCE) * own + _DEFENCE * own.mean()
+        influences[slots] = (1 - _EVEN_SHARE) * own + _EVEN_SHARE * own.mean()
     return influences
 
 
@@ -80,10 +83,10 @@ def _scale(influences: np.ndarray, size: float) -> float:
 
 
 def _drawn(samples: Prepared, wanted: np.ndarray, rng: np.random.Generator) -> Prepared:
-    """Systematic sampling along the first feature, so that no range of it gets too few."""
+    """Draw the subset by systematic sampling along one feature, so that its range is covered."""
     chances, kept = np.ones(len(wanted)), []
     for slots in map(samples.layout.slots, range(len(samples.layout.sizes))):
-        # Whole blocks cost no more than the part of one.
+        # Round up to whole blocks, since padding costs as much as samples.
         size = BLOCK * np.ceil(np.minimum(wanted[slots], 1).sum() / BLOCK)
         chances[slots] = np.minimum(_scale(wanted[slots], size) * wanted[slots], 1)
         order = slots.start + np.argsort(samples.features[1, slots])

@@ -13,7 +13,11 @@ from .harmonics import Modes, harmonics, modes_up_to
 
 @functools.cache
 def _couplings(modes: Modes) -> tuple[Modes, np.ndarray, np.ndarray]:
-    """Every memory mode that the flux feeds; for each l and pair of modes, which and how much."""
+    """The angular integrals by which pairs of the waveform's modes source the memory's modes.
+
+    Returns the memory's modes and, for each of their l and each pair, the index of the mode that is
+    sourced and the coefficient.
+    """
     l_max = 2 * max(ell for ell, _ in modes)
     outputs = modes_up_to(l_max)
     # The integrands are polynomials in cos(theta) of degree 2 l_max: this rule is exact.

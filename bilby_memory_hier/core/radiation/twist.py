@@ -13,7 +13,7 @@ import numpy as np
 
 from .harmonics import wigner_polynomial
 
-# For some m, one harmonic's share of the mode (l, m): a row at f, and a row at -f.
+# One harmonic's part of the inertial modes (l, m), by m. Each has a row at f and a row at -f.
 Known: TypeAlias = dict[int, np.ndarray]
 
 # An angle that moves further than this between two frequencies, in radians, is not followed.
@@ -22,7 +22,10 @@ _LARGEST_STEP = 1.0
 
 @dataclass(frozen=True)
 class OrbitalAxis:
-    """The axis at each frequency: ``cos(beta / 2)``, ``sin(beta / 2)``, ``exp(-i alpha)``."""
+    """The orbital axis at each frequency, by its Euler angles about J.
+
+    ``cosine`` and ``sine`` are those of beta / 2, and ``turn`` is ``exp(-i alpha)``.
+    """
 
     cosine: np.ndarray
     sine: np.ndarray
@@ -43,13 +46,13 @@ class OrbitalAxis:
         return 2 * self.cosine * self.sine * self.turn, self.cosine**2 - self.sine**2
 
     def at(self, wanted: np.ndarray, frequencies: np.ndarray) -> "OrbitalAxis":
-        """The axis at other frequencies than those that it has."""
+        """Interpolate the axis from its own ``frequencies`` to the ``wanted`` ones."""
         across, along = (np.interp(wanted, frequencies, part) for part in self._vector)
         half = np.arctan2(np.abs(across), along) / 2
         return OrbitalAxis(np.cos(half), np.sin(half), _direction(across))
 
     def monomials(self, ell: int) -> np.ndarray:
-        """What ``wigner_polynomial`` multiplies."""
+        """``sin(beta/2)^k cos(beta/2)^(2l - k)``, which `wigner_polynomial` multiplies."""
         monomials = _powers(self.sine, 2 * ell + 1)
         monomials *= _powers(self.cosine, 2 * ell + 1)[::-1]
         return monomials
@@ -88,7 +91,8 @@ def guided_axis(
     followed = unwrapped(lag[later])
     if followed is None or np.sum(np.abs(lag[: shared + 1]) > 2 * _LARGEST_STEP) > shared / 100:
         return None
-    # A half turn of alpha does not show in the product, so the guide's may not be out of place.
+    # The product cannot show a jump of pi in alpha, so give up where the guide's alpha jumps and
+    # the two disagree.
     jumps = np.abs(np.diff(guide.turn[later])) > _LARGEST_STEP
     if np.any(np.abs(np.append(followed[:1], followed[1:][jumps])) > _LARGEST_STEP):
         return None
@@ -106,9 +110,10 @@ def unwrapped(angles: np.ndarray) -> np.ndarray | None:
 
 
 def amplitudes_of(known: Known, axis: OrbitalAxis, ell: int, order: int) -> np.ndarray:
-    """C, as one row. (2, 2) has a second for -f, since an antisymmetric part makes them differ.
+    """The harmonic's amplitude C, from its known modes and the axis.
 
-    It is found by least squares, which no zero of one d can upset.
+    It has one row, or for (2, 2) a second at -f, since an antisymmetric part makes them differ. It
+    is a least-squares fit over the modes, so a zero of any one Wigner d does no harm.
     """
     rows = [m + ell for m in known]
     tables = wigner_polynomial(ell, -order)[rows], (-1) ** ell * wigner_polynomial(ell, order)[rows]

@@ -79,7 +79,11 @@ def _unpack(flat: np.ndarray) -> Coefficients:
 
 
 def _compile(source_digest: str) -> list[Callable[..., None]]:
-    """Numba keys its disk cache on this file and on closures, so the digest covers the others."""
+    """Compile the kernels, with a disk cache that expires when any of their source changes.
+
+    Numba keys its cache only on this file and on a function's closure. So each kernel mentions
+    ``source_digest``, which covers the other files.
+    """
 
     @njit(nogil=True, error_model="numpy")
     def sum_groups(
@@ -100,7 +104,8 @@ def _compile(source_digest: str) -> list[Callable[..., None]]:
         c = _unpack(flat)
         for group in range(len(first_block) - 1):
             start, stop = first_block[group] * BLOCK, first_block[group + 1] * BLOCK
-            # Sum relative to the largest of the first few weights, and again if one is far above.
+            # To avoid overflow, sum relative to the largest of the first few weights. If a later
+            # one is far larger, sum again relative to that.
             plain_top = weight(simd, c, _sample(features, start))[1]
             memory_top = plain_top + _log_factor(c.rest, memory, start)
             for _ in range(2):

@@ -1,6 +1,6 @@
-"""A Numba type for several floats side by side, which LLVM maps onto any CPU's vector registers.
+"""A Numba type for 16 floats side by side ("lanes"), which LLVM puts in vector registers.
 
-Left to vectorise a loop itself, LLVM takes one register at a time and waits on each result.
+When LLVM vectorises a loop itself, it uses one register at a time and waits for each result.
 """
 
 import operator

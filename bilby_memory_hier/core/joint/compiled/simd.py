@@ -1,7 +1,7 @@
-"""The namespace that the equations get in compiled code: a few functions of ``lanes.floats``.
+"""The ``xp`` that the densities get in compiled code: a few functions of ``lanes.floats``.
 
-The C library's ``exp`` and ``log1p`` take one number at a time. These are plain arithmetic, and
-right to 1e-15 over the ranges they state.
+The C library's ``exp`` and ``log1p`` take one number at a time. These versions are plain
+arithmetic, and accurate to 1e-15 over the ranges that they state.
 """
 
 import math
