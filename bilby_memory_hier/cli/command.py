@@ -19,7 +19,7 @@ Main = Callable[[Sequence[str] | None], int]
 
 
 def command(main: Main) -> Callable[..., int]:
-    """Show the package's log, and turn bad input and interrupts into a message and a status."""
+    """Decorate a ``main`` to show the log, and to turn bad input into a message and a status."""
 
     @functools.wraps(main)
     def guarded(argv: Sequence[str] | None = None) -> int:

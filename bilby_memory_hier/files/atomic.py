@@ -17,7 +17,7 @@ _LONGEST_KEPT_NAME = 200
 
 
 def hidden_name(target: Path) -> str:
-    """How the names of a file's drafts and work folder begin."""
+    """The start of the names of a file's drafts and of its work folder."""
     name = os.fsencode(target.name)
     if len(name) <= _LONGEST_KEPT_NAME:
         return f".{target.name}"
@@ -74,7 +74,7 @@ def remove_drafts(path: Path) -> None:
 
 def _keep_permissions(original: Path, draft: Path) -> None:
     status = original.stat()
-    # Only root may give a file away, but any member may keep its group.
+    # Only root can keep the owner, so try the group alone first.
     for owner in (-1, status.st_uid):
         with suppress(PermissionError):
             os.chown(draft, owner, status.st_gid)

@@ -1,4 +1,4 @@
-"""Requests that are repeated as the server asks, and downloads that are whole or absent."""
+"""HTTP requests with retries, and downloads that never leave a partial file."""
 
 import logging
 import sys
@@ -31,22 +31,24 @@ class Missing(InputError):
 
 
 class _WrongChecksum(requests.RequestException):
-    """What came is not the file that the server lists."""
+    """The downloaded file does not have the checksum that the server lists."""
 
 
 def patiently(url: str, request: Callable[[], Answer]) -> Answer:
-    """Make a request until it works. A host that cannot be reached is not waited for.
+    """Make a request, with retries. A host that cannot be reached at all is tried only once.
 
     Raises
     ------
     Missing
-        If the server says that there is no such thing.
+        If the server refuses the request for good, as with a 404.
     PassingTrouble
         If the network or the server failed.
     """
 
     def announce(state: tenacity.RetryCallState) -> None:
-        logger.info("%s %s. Trying again in %g s.", url, _what(_error(state)), state.upcoming_sleep)
+        logger.info(
+            "%s %s. Trying again in %g s.", url, _describe(_error(state)), state.upcoming_sleep
+        )
 
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(requests.RequestException),
@@ -61,11 +63,11 @@ def patiently(url: str, request: Callable[[], Answer]) -> Answer:
         return retrying(request)
     except requests.RequestException as error:
         kind = Missing if _is_final(error) else PassingTrouble
-        raise kind(f"{url} {_what(error)}") from error
+        raise kind(f"{url} {_describe(error)}") from error
 
 
 class PatientSession(requests.Session):
-    """A session whose ``get`` succeeds, or raises what `patiently` does."""
+    """A session whose ``get`` retries, and raises the errors of `patiently`."""
 
     def get(self, url: Any, *arguments: Any, **options: Any) -> requests.Response:
         def once() -> requests.Response:
@@ -79,9 +81,9 @@ class PatientSession(requests.Session):
 
 @contextmanager
 def downloaded(url: str, checksum: str | None, folder: Path) -> Iterator[Path]:
-    """Yield the file, checked if there is a checksum. It is deleted unless the block moves it.
+    """Yield a downloaded file, checked against any checksum. It is deleted unless it is moved.
 
-    It lies below ``folder``, under a name that the server has no say in.
+    It is in a temporary folder inside ``folder``, under a name that does not come from the server.
     """
     downloader = pooch.HTTPDownloader(sys.stderr.isatty(), 1 << 20, timeout=_TIMEOUT_SECONDS)
 
@@ -101,7 +103,7 @@ def downloaded(url: str, checksum: str | None, folder: Path) -> Iterator[Path]:
 
 
 def has_checksum(path: Path, checksum: str) -> bool:
-    """``checksum`` is as Zenodo gives it: ``md5:`` and the digits."""
+    """Whether the file has this checksum, written as Zenodo does: ``md5:`` and the digits."""
     algorithm, _, digits = checksum.lower().partition(":")
     return bool(pooch.file_hash(str(path), algorithm) == digits)
 
@@ -135,6 +137,7 @@ def _is_unreachable(error: requests.RequestException) -> bool:
 
 
 def _asked_wait(error: requests.RequestException, default: float) -> float:
+    """The seconds in the server's ``Retry-After`` header, or else the default."""
     if error.response is not None and (asked := error.response.headers.get("Retry-After")):
         with suppress(urllib3.exceptions.InvalidHeader):
             return urllib3.Retry().parse_retry_after(asked)
@@ -142,6 +145,7 @@ def _asked_wait(error: requests.RequestException, default: float) -> float:
 
 
 def _attempts(error: requests.RequestException) -> int:
+    """How many times in all to try a request that gives this error."""
     if isinstance(error, _WrongChecksum):
         return 2
     # A ValueError is a bad address, or an answer that is not JSON.
@@ -152,7 +156,8 @@ def _attempts(error: requests.RequestException) -> int:
     return _ATTEMPTS if asked < 0 else _ATTEMPTS_IF_ASKED
 
 
-def _what(error: requests.RequestException) -> str:
+def _describe(error: requests.RequestException) -> str:
+    """The error, in words that follow the URL in a message."""
     if isinstance(error, _WrongChecksum):
         return f"sent a file that does not have its listed checksum, {error}"
     if error.response is not None:

@@ -58,12 +58,12 @@ def time_fits_name(name: str, time: float | None) -> bool:
 
 
 def believed_time(name: str, time: float | None) -> float | None:
-    """The time, unless the name gives another. Then it is a placeholder or a simulation's."""
+    """The time, or None if it contradicts the name, as a placeholder or a simulation's does."""
     return time if named_span(name) is None or time_fits_name(name, time) else None
 
 
 def name_key(name: str) -> str:
-    """What the short and the full form of a name share."""
+    """The part that a name's short and full forms share, such as gw190521."""
     known = catalog_name(name)
     return (known.partition("_")[0] if known else name).lower()
 
@@ -71,9 +71,9 @@ def name_key(name: str) -> str:
 def same_event(
     name: str, other: str, times: tuple[float | None, float | None] = (None, None)
 ) -> bool | None:
-    """Whether two names mean one event; None if a short and a full name leave that open.
+    """Whether two names mean one event. None if one is short and there is no time to decide.
 
-    GW190521 is not GW190521_074359, and only the time of the first can say so.
+    GW190521 and GW190521_074359 are different events, but only the first one's time shows that.
     """
     names = [(catalog_name(each) or each).lower() for each in (name, other)]
     (short, time), (full, _) = sorted(zip(names, times, strict=True), key=lambda x: len(x[0]))

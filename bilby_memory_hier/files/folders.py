@@ -1,4 +1,4 @@
-"""From the paths that a user gives to files. The fit must find all that the reweighter does."""
+"""Expand the folders and patterns that a user gives, alike for the reweighter and the fit."""
 
 import errno
 import glob
@@ -35,7 +35,7 @@ def expand_files(files: Files, suffixes: tuple[str, ...] = EVENT_SUFFIXES) -> li
 
 
 def _without_fits(paths: Iterable[Path]) -> list[Path]:
-    """A fit may have been written among its events."""
+    """The paths, less the files of a fit that was written in the same folder."""
     from .fit_files import ALL_FILES, own_files  # which imports this module
 
     return [p for p in paths if not (p.name in ALL_FILES and own_files(p.parent, [p.name]))]

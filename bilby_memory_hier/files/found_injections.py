@@ -62,7 +62,7 @@ class FoundInjections:
             ) from error
 
     def _scalar(self, name: str) -> float:
-        """A table repeats it in every row, or gives it once."""
+        """One number, which a table may repeat in every row or give once."""
         values = self.read([name])[name]
         values = np.unique(values[~np.isnan(values)])
         if len(values) != 1 or not 0 < values[0] < np.inf:

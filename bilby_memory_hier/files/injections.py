@@ -68,7 +68,7 @@ class InjectionFile:
             if len(lengths) > 1 or len(shape := lengths.pop()) != 1:
                 raise InputError(f"{self.path} is damaged: its columns differ in length.")
             for start in range(0, shape[0], _BLOCK_ROWS):
-                # Whole rows: HDF5 picks fields out of a table far more slowly than NumPy does.
+                # Read whole rows: HDF5 picks fields out of a table far more slowly than NumPy does.
                 read = {key: each[start : start + _BLOCK_ROWS] for key, each in datasets.items()}
                 yield read if is_group else {name: read[""][name] for name in names}
 
@@ -114,7 +114,7 @@ class Detection:
         return found | self.loud(rows)
 
     def loud(self, rows: Rows) -> np.ndarray:
-        """Those that are found by their SNR."""
+        """Which rows are found by their SNR."""
         loud = np.zeros(len(rows[self.columns[0]]), dtype=bool)
         if self._loudness:
             loud |= rows[self._loudness] > self._snr
@@ -151,8 +151,9 @@ class DrawDensity:
         self.columns += filter(None, [self.weight])
 
     def variables(self, rows: Rows) -> dict[str, np.ndarray]:
-        """``prior`` is the draw density over the mixture weight, with the azimuths integrated out.
+        """The rows in the population's variables, with ``prior`` as a density in those.
 
+        ``prior`` is the draw density over the mixture weight, with the azimuths integrated out.
         The Jacobians are ``m_1`` for the masses, and for each spin ``2 pi a^2`` from Cartesian
         components or ``1 / sin(tilt)`` from the polar angle.
         """
@@ -176,6 +177,7 @@ class DrawDensity:
         return values | {"prior": prior / rows[self.weight] if self.weight else prior}
 
     def _spin(self, rows: Rows, spin: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """One spin's magnitude, and the cosine and sine of its tilt."""
         if self._spins is _POLAR_SPINS:
             tilt = rows[f"{spin}_polar_angle"]
             return rows[f"{spin}_magnitude"], np.cos(tilt), np.sin(tilt)

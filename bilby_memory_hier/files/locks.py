@@ -16,10 +16,10 @@ _NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 @contextmanager
 def locked_folder(folder: Path, busy: str, shared: bool = False) -> Iterator[Path]:
-    """Make ``folder`` and lock it, or raise ``busy`` if another run has it.
+    """Make ``folder`` and lock it. If another run has it, raise an InputError saying ``busy``.
 
-    Jobs that split one run hold it ``shared``. The lock ends however the process does, and the
-    folder goes once it is empty.
+    Jobs that split one run hold it ``shared``. The lock is released however the process ends. The
+    folder is removed afterwards, if it is empty.
     """
     with ExitStack() as stack:
         stack.callback(remove_if_empty, folder)
@@ -49,7 +49,7 @@ def locked_folder(folder: Path, busy: str, shared: bool = False) -> Iterator[Pat
 
 @contextmanager
 def _claim(folder: Path, busy: str) -> Iterator[None]:
-    """Without flock, each run leaves a file with its host and process, and yields to any other."""
+    """A lock without flock: leave a file that names this process, and give way to any other's."""
     host = socket.gethostname()
     own = folder / f"held-by-{os.getpid()}-on-{host}"
     own.touch()

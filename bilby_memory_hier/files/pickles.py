@@ -14,7 +14,7 @@ from ..core.errors import InputError
 
 
 class StandIn:
-    """Takes any arguments, state or items, and does nothing with them."""
+    """Stands for any object in a pickle. It keeps the attributes and items, and runs nothing."""
 
     kind = ""
     fields: dict[str, Any]
@@ -51,6 +51,7 @@ def _from_buffer(content: bytes, dtype: np.dtype, shape: Any, order: Any, *_: An
 
 
 def _wrapped_array(_: Any, arguments: tuple, state: Any, *__: Any) -> np.ndarray | StandIn:
+    """A JAX or dill array, which is pickled as a wrapper around NumPy's own recipe."""
     array = _empty_array(*arguments)
     array.__setstate__(state)
     return array

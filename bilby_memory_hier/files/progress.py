@@ -12,10 +12,11 @@ from .results.analysis import FORMAT_VERSION
 
 
 class RowLog:
-    """Finished rows, appended as they come, so a run killed at any point loses almost none.
+    """A log of finished rows, appended as they come, so that a killed run loses almost none.
 
-    A record is float64: the row's number plus one, its values, and the number again. One that
-    was cut short, or left as zeros by a crash, fails that check and is computed again.
+    Each entry is float64: the row's number plus one, its values, and that number again. An entry
+    that was cut short, or left as zeros by a crash, lacks the matching numbers, and is computed
+    again.
     """
 
     def __init__(self, folder: Path, label: str | None, key: str, width: int, writer: str):

@@ -1,4 +1,4 @@
-"""When two rows are the same sample: their values are equal, and NaN equals NaN.
+"""Match samples between tables. Two rows match if their values are equal, or both NaN.
 
 A table here is a DataFrame or a dict of arrays. Two tables must list their columns in one order.
 """
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-# Enough to tell apart the samples of any run, as far as it has them.
+# Those of these columns that a run has are enough to tell its samples apart.
 IDENTIFYING_COLUMNS = (
     *("mass_1", "mass_2", "a_1", "a_2", "tilt_1", "tilt_2"),
     *("luminosity_distance", "theta_jn", "phase", "psi", "ra", "dec", "geocent_time"),
@@ -33,9 +33,9 @@ def mix_bits(values: np.ndarray) -> np.ndarray:
 
 
 class RowIndex:
-    """Finds rows in a table. A hash gives the candidate, and the values then decide.
+    """Finds rows in a table: a hash picks the candidate, and the values confirm it.
 
-    That takes a fraction of a join's memory.
+    This needs a fraction of the memory of a pandas join.
     """
 
     def __init__(self, table: Any):

@@ -1,4 +1,4 @@
-"""Values as bilby and PESummary store them, turned into plain Python. Nothing is imported."""
+"""Turn values that bilby and PESummary store into plain Python, importing nothing they name."""
 
 import os
 from collections.abc import Iterator
@@ -53,12 +53,12 @@ def plain(node: Any, unwrap: bool = False) -> Any:
 
 
 def as_mapping(entry: Any) -> dict[str, Any]:
-    """A group that may be missing, or stored as None or as an empty or NaN dataset."""
+    """The entry if it is a dict, or else {}. A missing group may be stored as None or NaN."""
     return entry if isinstance(entry, dict) else {}
 
 
 def untag(entries: dict[str, Any]) -> Any:
-    """Undo bilby's tags. A function or class becomes its dotted name."""
+    """Decode bilby's tags, such as ``__complex__``. A function or class becomes its name."""
     if "__complex__" in entries:
         return complex(entries["real"], entries["imag"])
     if "__array__" in entries:

@@ -1,9 +1,9 @@
 """Replace several files of a folder at one instant, leaving its other files alone.
 
-A rename is atomic for one file only. So each file first becomes a link, through
-``work/current``, to its own old self. One rename then turns ``current`` from the old files to the
-new ones, and the links are made plain files again. A process that is killed at any step leaves
-a folder that shows only old files or only new ones.
+A rename is atomic for one file only. So each file is first replaced by a symbolic link, through
+``work/current``, to its old content. One rename then points ``current`` at the new files, and the
+links are made plain files again. A process that is killed at any step leaves a folder that shows
+only old files or only new ones.
 """
 
 import errno
@@ -49,7 +49,7 @@ def swap_in(work: Path, obsolete: Collection[str] = ()) -> None:
 
 
 def settle(work: Path) -> None:
-    """Make each link of a swap the file that it shows, and delete the drafts."""
+    """End a swap: replace each link by the file that it points to, and delete the drafts."""
     for path in sorted(work.parent.iterdir()):
         if is_swap_link(path, work):
             _move_or_remove(work / _CURRENT / path.name, path)
@@ -65,7 +65,7 @@ def is_swap_link(path: Path, work: Path) -> bool:
 
 
 def _prepare_links(work: Path, names: list[str]) -> None:
-    """Everything that needs room on the disk, before anything that a reader could see."""
+    """Make all the links in ``work``, so that a full disk fails before any visible change."""
     for part in (_OLD, _LINKS):
         (work / part).mkdir()
     (work / _CURRENT).symlink_to(_OLD)

@@ -93,6 +93,7 @@ class Table:
         return pd.DataFrame(values, index=cells.index)
 
     def _below_header(self, lines: list[str], expected: Sequence[str]) -> int | None:
+        """Find the header, its separator and its columns. Returns the index of the next line."""
         for number, line in enumerate(lines, start=1):
             header = line.lstrip("#% ")
             self._separator = next((mark for mark in "\t;,|" if mark in header), " ")
@@ -107,7 +108,7 @@ class Table:
         return None
 
     def _first_numbers(self, lines: list[str]) -> int | None:
-        """The first line of numbers, even if one is damaged: it must not pass for a title."""
+        """The index of the first line of numbers. A damaged one counts, or it would be lost."""
         for index, line in enumerate(lines):
             text = "" if _is_remark(line) else _COMMENT.sub("", line).replace("\t", " ")
             marks: dict[bool, str] = {}

@@ -1,4 +1,4 @@
-"""GWOSC's list of every version of every event, fetched once and kept in GWOSC's own CSV form."""
+"""GWOSC's list of every version of every event: fetch it, and keep it in GWOSC's CSV form."""
 
 import csv
 import math
@@ -40,7 +40,10 @@ _TEXTS, _NUMBERS, _NEEDED = Entry._fields[:2], Entry._fields[2:], Entry._fields[
 
 
 def fetch_entries(by_hand: Path) -> list[Entry]:
-    """From version 2 of GWOSC's API, or else version 1. An error says to fill ``by_hand``."""
+    """Fetch the list from version 2 of GWOSC's API, or else version 1.
+
+    If both fail, the error tells the user to save the list as the file ``by_hand``.
+    """
     host = gwosc_host()
     ways: list[Callable[[], list[Entry]]] = [
         partial(_from_version_2, host),

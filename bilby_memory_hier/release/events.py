@@ -1,4 +1,4 @@
-"""Each event of a release, from its file to its slim copy with the memory columns."""
+"""Reweight each event of a release, into a slim copy of its file with the memory columns."""
 
 import logging
 from collections.abc import Sequence
@@ -30,18 +30,21 @@ _LONGEST_SEGMENT_SECONDS = 256
 
 
 class EventState(TypedDict, total=False):
-    """An event's entry in the journal. Whether it is done is told by its copy alone."""
+    """An event's entry in the journal. It is done if, and only if, its slim copy exists."""
 
-    # Why its samples fail the mass cut. The release's `black_holes` stay in all the same.
+    # Why its samples fail the mass cut. One that the release lists in `black_holes` is kept anyway.
     too_light: str | None
     failure: str | None
     # For each label that could not be run, what was absent and how to get it.
     lacking: dict[str, Sequence[str]]
     file: str
+    # Its files for which no record gave a checksum.
     unchecked: list[str]
 
 
 class Events:
+    """The steps for one event: find its file, fetch what it needs, reweight it, and tidy up."""
+
     def __init__(self, request: Request, release: Release, folder: RunFolder, store: Store):
         self._release, self._folder, self._store = release, folder, store
         self._drops = request.drop_downloads
@@ -62,18 +65,18 @@ class Events:
         self._folder.remember("events", self._key(event), self.state(event) | changes)
 
     def cut_reason(self, event: Event) -> str | None:
-        """Why the event's own samples leave it out, once they have been read."""
+        """Why the event fails the mass cut. None if it passes, or its samples are not yet read."""
         is_exempt = event.name in self._release.black_holes
         return None if is_exempt else self.state(event).get("too_light")
 
     def copy(self, event: Event) -> Path | None:
-        """The slim copy, which is written whole or not at all."""
+        """The event's slim copy, if there is one. It is never left half written."""
         folder = self._copies(event)
         names = self._its_file(event)([path.name for path in folder.glob("[!.]*")])
         return folder / names[0] if names else None
 
     def is_pending(self, event: Event) -> bool:
-        """An event is done again once a model that it had to do without is there."""
+        """Whether the event has no copy yet, or a better model for it has become available."""
         if self.cut_reason(event):
             return False
         return not self.copy(event) or any(
@@ -81,7 +84,7 @@ class Events:
         )
 
     def lacked(self, event: Event) -> dict[str, Sequence[str]]:
-        """The labels, better than the chosen one, that lacked something, and what."""
+        """The better labels that could not be run, each with what it lacked and the remedy."""
         lacking, copy = self.state(event).get("lacking"), self.copy(event)
         better = passed_over(read_analyses(copy)[0]) if lacking and copy else {}
         return {label: lack for label, lack in (lacking or {}).items() if label in better}
@@ -92,7 +95,10 @@ class Events:
         return item
 
     def prepare(self, event: Event) -> tuple[Path, Options] | None:
-        """Fetch all that the event needs. None if its samples turn out to fail the mass cut."""
+        """Fetch all that the event needs, and return its file and the reweighter's options.
+
+        Returns None if its samples fail the mass cut.
+        """
         item = self.locate(event)
         path = self._store.obtain(item)
         labels = candidate_labels(read_analyses(path))
@@ -129,14 +135,20 @@ class Events:
         logger.info("%s: reweighted %s", event.name, outcome.label)
 
     def drop_downloads(self, event: Event) -> None:
-        """Its file and its frames. The injections and the models' data serve other events too."""
+        """Under --drop-downloads, delete the event's file and its glitch-subtracted frames.
+
+        The injections and the models' data are kept, since other events need them.
+        """
         if self._drops:
             span = (event.time - _LONGEST_SEGMENT_SECONDS, event.time + _LONGEST_SEGMENT_SECONDS)
             frames = [found.string for found in files_during(self._store.on_disk, span)]
             self._store.drop([self.state(event).get("file", ""), *frames])
 
     def _copies(self, event: Event) -> Path:
-        """Copies of another release or size lie apart, so that no option discards finished work."""
+        """The folder of slim copies for this event's part of the release and ``max_samples``.
+
+        Each has its own, so that changing an option never discards finished work.
+        """
         return self._folder.events / f"{event.part.name}_{self._options.max_samples}"
 
     def _key(self, event: Event) -> str:
@@ -152,5 +164,8 @@ def passed_over(copy: Analysis) -> dict[str, str]:
 
 
 def _too_light(labels: Sequence[Analysis]) -> str | None:
-    """By the whole of the first label in order. RIFT's masses are sound, but the fit has none."""
+    """The mass cut, on all samples of the best label that is not RIFT's, if there is one.
+
+    RIFT's labels cannot be reweighted, so the fit never uses them.
+    """
     return mass_cut_reason(min(labels, key=is_rift))

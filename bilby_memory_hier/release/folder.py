@@ -1,4 +1,4 @@
-"""A run's folder: what lies where, and the journal of what its files cannot say."""
+"""A run's folder: its layout, its lock, and a journal of what its files do not show."""
 
 import shutil
 from collections.abc import Iterator
@@ -30,6 +30,7 @@ class RunFolder:
 
     @contextmanager
     def held(self) -> Iterator[None]:
+        """Lock the folder against other runs, and allow writing to it."""
         busy = f"another run is working in {self.path}. Wait for it, or use another --outdir."
         self.path.mkdir(parents=True, exist_ok=True)
         with locked_folder(self.path / ".bilby_memory_catalog", busy):
@@ -62,7 +63,7 @@ class RunFolder:
         return journal or {}
 
     def _sweep(self) -> None:
-        """Clear away what a killed run left half written."""
+        """Delete what a killed run left half written."""
         for folder in (self.downloads, self.strain):
             for partial in folder.glob(f"{PARTIAL}*"):
                 shutil.rmtree(partial)

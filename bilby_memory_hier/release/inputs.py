@@ -1,4 +1,4 @@
-"""A run's slim copies as the fit's catalog, with an account of what it is and is not."""
+"""Load a run's slim copies as the fit's catalog, with notes on how it differs from the release."""
 
 import hashlib
 from collections import defaultdict
@@ -18,12 +18,13 @@ from .events import passed_over
 from .run import ReleaseRun
 from .selection import Event
 
-# Of O1 to O3. A cosmo file's samples were since moved to a comoving prior, as its name tells.
+# The sampling priors of O1 to O3. A cosmo file has since been reweighted to a comoving prior, which
+# the loader tells from its name.
 USUAL_PRIORS = {"mass": "flat-detector-components", "distance": "euclidean", "spin": "component"}
 
 
 def inputs_digest(run: ReleaseRun) -> str:
-    """Changes whenever a fit would."""
+    """A hash of all that the fit depends on, to tell whether it must be run again."""
     request = run.request
     files = [_stamp(path) for path in _copies(run).values()]
     if not request.memory_only:
@@ -57,7 +58,7 @@ def load_inputs(run: ReleaseRun) -> tuple[Catalog, dict[str, Any] | None]:
     catalog.cuts.update(
         far_table=str(run.folder.event_list), far_threshold=FAR_THRESHOLD, mass_cut=MASS_CUT
     )
-    _say_what_it_is(run, catalog)
+    _note_differences_from_release(run, catalog)
     if not is_joint:
         return catalog, None
     injections = injections_for(catalog, [run.injections])
@@ -84,7 +85,8 @@ def _given_priors(run: ReleaseRun) -> dict[str, str]:
     return {part: choice for part, choice in given.items() if choice}
 
 
-def _say_what_it_is(run: ReleaseRun, catalog: Catalog) -> None:
+def _note_differences_from_release(run: ReleaseRun, catalog: Catalog) -> None:
+    """Warn if events are missing, or were reweighted under another label than the paper's."""
     name, count = run.release.name, len(run.kept)
     ignored, unwanted = (
         [each.name for each in events if not run.events.cut_reason(each)]
@@ -145,7 +147,10 @@ def _checksum_notes(run: ReleaseRun) -> Iterator[str]:
 
 
 def _prior_notes(run: ReleaseRun, copies: dict[str, Path]) -> Iterator[str]:
-    """The usual priors may stand in only for the releases that are known to have had them."""
+    """Note the events for which ``USUAL_PRIORS`` stand in, and fail any whose prior is unknown.
+
+    They stand in only for the parts of a release that are known to have used them.
+    """
     given, supplied, failures = _given_priors(run), [], {}
     for event in run.kept:
         assumed = AssumedPriors(**(USUAL_PRIORS if event.part.usual_priors else {}) | given)

@@ -31,7 +31,7 @@ _KINDS = {str: "text in quotes", int: "whole numbers", bool: "true or false"}
 
 @dataclass(frozen=True)
 class Part:
-    """The posterior samples of some observing runs."""
+    """The posterior samples of some observing runs. records.toml explains the fields."""
 
     name: str
     runs: list[str]
@@ -118,6 +118,7 @@ def _read(path: Path) -> dict[str, dict[str, dict[str, Any]]]:
 
 
 def _checked(value: Any, kind: Any, path: Path, entry: str, key: str) -> Any:
+    """A setting's value, checked against its ``kind``. One item counts as a list of one."""
     if kind is None:
         raise InputError(f"{path}: {entry} has no setting {key}. {_as_in()}")
     is_list = isinstance(kind, list)

@@ -1,4 +1,4 @@
-"""What a user asks of a release's analysis. Light to import, and plain enough for JSON."""
+"""The options of a release's analysis. This imports quickly, and its values fit in JSON."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

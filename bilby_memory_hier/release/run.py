@@ -1,4 +1,4 @@
-"""One run of a release in a folder: the plan, then every event, here or as a DAG."""
+"""One run of a release in a folder: choose the events, then reweight them or write a DAG."""
 
 import json
 import logging
@@ -36,9 +36,10 @@ _FIT_CORES = 4
 
 
 class ReleaseRun:
-    """``chosen`` are the events that pass the list's cuts and the user's options.
+    """A release's events, downloads and reweighting, in one folder.
 
-    Only a folder that is held is written to.
+    ``chosen`` are the events that pass the event list's cuts and the user's options. Nothing is
+    written unless the folder is held.
     """
 
     def __init__(self, request: Request, release: Release, folder: RunFolder):
@@ -77,6 +78,7 @@ class ReleaseRun:
 
     @property
     def left_out(self) -> dict[str, str]:
+        """The reason for each candidate that the fit will not have."""
         reasons = {each.name: "not named in --events" for each in self.unwanted}
         for each in self.ignored:
             failure = self.events.state(each).get("failure")
@@ -89,7 +91,7 @@ class ReleaseRun:
         return dict(sorted((self.selection.left_out | reasons).items()))
 
     def estimate(self) -> Estimate:
-        """Lists the records that are needed, and downloads nothing."""
+        """What is left to download and compute. Only Zenodo's lists of files are fetched."""
         estimate = Estimate(self.release.name, [], self.left_out)
         pending = [each for each in self.kept if self.events.is_pending(each)]
         if not has_pyseobnr() and any(map(is_from_o4, pending)):
@@ -120,7 +122,7 @@ class ReleaseRun:
         return estimate
 
     def check(self, estimate: Estimate) -> None:
-        """Stop before the long work on whatever is not one event's trouble."""
+        """Stop before the long work if there is a problem that affects more than one event."""
         if problems := [each for each in estimate.problems if not isinstance(each, NoSuchFile)]:
             more = f"\nSo it is for {len(problems) - 1} more: see --dry-run." * (len(problems) > 1)
             raise type(problems[0])(f"{problems[0]}{more}")
@@ -151,6 +153,7 @@ class ReleaseRun:
         return self.store.obtain(self.injection_item)
 
     def _check_runs(self, path: Path) -> None:
+        """Refuse injections that do not cover every event's observing run."""
         stretches = read_campaign(path, FAR_THRESHOLD, SNR_THRESHOLD).stretches
         runs = whole_runs(stretches)
         outside = [each.name for each in self.kept if outside_runs_reason("", each.time, runs)]
@@ -184,6 +187,7 @@ class ReleaseRun:
         return dag
 
     def _each_event(self, work: Callable[[Event, Path, Options], None]) -> None:
+        """Prepare each pending event and call ``work`` on it. A failure does not stop the rest."""
         failures, events = {}, self.events
         for number, event in enumerate(self.chosen, start=1):
             try:

@@ -1,4 +1,4 @@
-"""A release's events: the paper's cuts, as far as the event list decides them."""
+"""Choose a release's events by the paper's cuts, as far as the event list can decide them."""
 
 import math
 from collections import defaultdict
@@ -19,7 +19,7 @@ _SAME_TIME_SECONDS = 1
 
 @dataclass(frozen=True)
 class Event:
-    """``listed`` is its latest version that has masses, if any has."""
+    """A chosen event. ``listed`` is its latest version in the list, preferring one with masses."""
 
     name: str
     time: float
@@ -32,7 +32,10 @@ class Event:
 
 
 def _is_called(own: str, time: float, name: str) -> bool:
-    """The list has GW190521 where a file has GW190521_030229, which is not GW190521_074359."""
+    """Whether a name means the event that the list calls ``own``, at this time.
+
+    The list has GW190521 where a file has GW190521_030229, and GW190521_074359 is another event.
+    """
     return name.lower() == own.lower() or ("_" in name and time_fits_name(name, time))
 
 
@@ -64,7 +67,10 @@ class Selection:
 
 
 def select(entries: Sequence[Entry], release: Release) -> Selection:
-    """Only the release's own lists count, so neither a later one nor another group's rates."""
+    """Apply the cuts, using only the GWTC lists up to this release.
+
+    Later lists, and other groups' false-alarm rates, do not count.
+    """
     last = catalog_number(release.name) or 0
     numbered = [(catalog_number(entry.catalog), entry) for entry in entries]
     own = [entry for number, entry in numbered if number is not None and number <= last]
@@ -96,6 +102,7 @@ def _is_in(part: Part, time: float, release: Release) -> bool:
 
 
 def _reason(name: str, time: float, listed: Entry, release: Release) -> str | None:
+    """Why an event with a low enough false-alarm rate is still left out, or None."""
     if name in release.instrumental:
         return "the LVK takes it for noise, and released no samples of it"
     # With no name to go by, the list's time is believed.
@@ -112,7 +119,7 @@ def _reason(name: str, time: float, listed: Entry, release: Release) -> str | No
 
 
 def _add_other_candidates(selection: Selection, entries: Sequence[Entry], release: Release) -> None:
-    """Marginal candidates and other groups' events, from the time that the release covers."""
+    """List as left out the marginal candidates and other groups' events of the same time."""
     starts, ends = zip(*release.runs.values(), strict=True)
     lists: dict[str, set[str]] = defaultdict(set)
     confident = set(selection.times)

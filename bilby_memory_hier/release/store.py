@@ -1,4 +1,4 @@
-"""The files of Zenodo's records: found on disk where they lie, or else downloaded."""
+"""The files of Zenodo's records: use a copy that is on disk already, or else download one."""
 
 import logging
 import os
@@ -23,7 +23,7 @@ class NoSuchFile(Missing):
 
 
 def by_patterns(patterns: Sequence[str], accept: Callable[[str], bool] = bool) -> Choice:
-    """Choose the one name that the first pattern to fit any fits."""
+    """A function that picks one of some names, trying each pattern in turn."""
 
     def choose(names: Collection[str]) -> list[str]:
         for pattern in patterns:
@@ -41,13 +41,13 @@ def by_patterns(patterns: Sequence[str], accept: Callable[[str], bool] = bool) -
 
 
 class Store:
-    """``local`` are folders of the user's, which are searched at any depth and never written."""
+    """Finds and fetches files. The user's ``local`` folders are searched, and never written to."""
 
     def __init__(self, folder: RunFolder, zenodo: Zenodo, local: Iterable[Path]):
         self._folder, self._zenodo = folder, zenodo
         self._listings: dict[int, dict[str, Item] | InputError] = {}
         self.on_disk: dict[str, list[Path]] = defaultdict(list)
-        # The run's slim copies have the names of the release's files.
+        # Skip the run's own folders: its slim copies have the same names as the release's files.
         own = {each.resolve() for each in (folder.events, folder.strain, folder.downloads)}
         for top in (folder.downloads, *local):
             for parent, folders, names in os.walk(top):
@@ -122,10 +122,12 @@ class Store:
                     self.on_disk[name] = others
 
     def _is_ours(self, path: Path, checksum: str | None) -> bool:
+        """Whether this run downloaded the file, and it has not changed since."""
         receipt = self._folder.recall("downloads", path.name)
         return path.is_file() and not path.is_symlink() and receipt == _receipt(path, checksum)
 
     def _listing(self, record: int) -> dict[str, Item] | InputError:
+        """A record's files by name, or the error from asking for them. Each is asked for once."""
         if record not in self._listings:
             try:
                 listing = self._listings[record] = self._zenodo.items(record)
@@ -155,5 +157,6 @@ class Store:
 
 
 def _receipt(path: Path, checksum: str | None) -> list[object]:
+    """What the journal keeps of a download, by which to know it again without hashing it."""
     status = path.stat()
     return [checksum, status.st_size, status.st_mtime_ns]

@@ -44,8 +44,10 @@ class Supplies:
 
 
 class Supplier:
-    """What a server does not have makes a label unusable. A failed network is an error instead,
-    so that the choice of label never depends on luck.
+    """Fetches the strain and the models' data that an event's labels need.
+
+    If a server does not have something, the labels that need it are passed over. A network failure
+    is an error instead, so that the choice of label never depends on luck.
     """
 
     def __init__(self, release: Release, folder: RunFolder, store: Store):
@@ -97,6 +99,7 @@ class Supplier:
 
     @contextmanager
     def models_visible(self) -> Iterator[None]:
+        """Put the gathered models' data on ``LAL_DATA_PATH``, within the block."""
         before = os.environ.get("LAL_DATA_PATH")
         os.environ.update(self.environment)
         try:
@@ -107,12 +110,13 @@ class Supplier:
                 os.environ["LAL_DATA_PATH"] = before
 
     def _model_lack(self, approximant: str) -> tuple[str, str] | None:
+        """What a model lacks and the remedy, or None once it can be run. Fetches its data file."""
         if approximant in SeobnrV5.approximants and not has_pyseobnr():
             return PYSEOBNR, INSTALL_PYSEOBNR
         try:
             name = family_of(approximant).data_file(approximant)
         except InputError:
-            return None  # As for a label that cannot be rebuilt.
+            return None  # The reweighter meets the same error, and records it.
         if name is None or lal.FileResolvePath(name) is not None:
             return None
         try:
@@ -140,7 +144,10 @@ class Supplier:
             ) from error
 
     def _cleaned_strain(self, need: StrainNeed, part: Part, supplies: Supplies) -> Path:
-        """The run's channel alone. Reading a frame takes 500 MB, so it is done once."""
+        """A small file of the run's glitch-subtracted channel, cut from its frames.
+
+        Reading a frame takes 500 MB, so it is done once.
+        """
         span, channel = (need.start, need.end), str(need.channel)
         path = segment_path(self._folder.strain, need.detector, channel.partition(":")[2], span)
         if not path.exists():

@@ -16,7 +16,7 @@ _CHECKSUM = re.compile(r"(?:(md5|sha1|sha256|sha512):)?([0-9a-f]{32,128})")
 
 @dataclass(frozen=True)
 class Item:
-    """A file of a record. Without a ``url`` it is one on disk that no record vouches for."""
+    """A file of a record. One without a ``url`` was found on disk, and is in no record."""
 
     name: str
     size: int = 0
@@ -36,7 +36,7 @@ class Zenodo:
         return f"{self._host}/records/{record}"
 
     def items(self, record: int) -> dict[str, Item]:
-        """By name. A name is a plain one, whatever folders the server put before it."""
+        """A record's files by name. Any folders in a name are dropped, and odd names skipped."""
         url = f"{self._host}/api/records/{record}"
         with PatientSession() as session:
             response = session.get(url)

@@ -44,7 +44,7 @@ def open_strain_file(detector: str, span: Span, rate: int) -> Path:
 
 
 def fetch_segment(folder: Path, detector: str, span: Span, rate: int) -> Path:
-    """The same, in any folder. Only the segment is kept of GWOSC's files."""
+    """As `open_strain_file`, in any folder. Only the segment is kept of GWOSC's files."""
     path, (start, end) = segment_path(folder, detector, f"{rate}HZ", span), _whole_seconds(span)
     if path.exists():
         return path
@@ -81,13 +81,13 @@ def save_segment(
 
 
 def files_during(names: Iterable[str], span: Span) -> list[re.Match[str]]:
-    """Those of the names that give a stretch of time which overlaps the span."""
+    """The files whose names give a time that overlaps the span, as matches of ``_FILE_NAME``."""
     named = filter(None, map(_FILE_NAME.search, sorted(names)))
     return [each for each in named if span[0] - int(each["length"]) < int(each["start"]) < span[1]]
 
 
 def covering_files(names: Iterable[str], detector: str, span: Span) -> list[str]:
-    """By their names: the shortest file that covers the span, or else several of one kind."""
+    """Going by names, the shortest file that covers the span, or else several of one kind."""
     kinds = defaultdict(list)
     for found in files_during(names, span):
         if found["site"] == detector[0]:
@@ -130,9 +130,9 @@ def _urls(detector: str, start: int, end: int, rate: int) -> list[str]:
 
 
 def _checksum(url: str) -> str | None:
-    """GWOSC's API gives none, but each observing run's files are in a list of their own.
+    """A file's MD5 from its observing run's list, since GWOSC's API gives none.
 
-    An event's short files are in no list. The proof of the rebuilt likelihood checks those.
+    An event's short files are in no list. The comparison with the run's stored SNRs checks those.
     """
     found = _IN_ARCHIVE.match(url)
     listed = _checksums(f"{found[1]}/archive/md5/{found[2]}/strain-hdf.txt") if found else {}

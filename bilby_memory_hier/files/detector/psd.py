@@ -8,7 +8,7 @@ from ...core.errors import InputError
 from ..tables import Table
 from .saved_data import ASD_HEADER, has_header
 
-# Every detector's PSD lies far below this near its best, and its ASD far above.
+# A PSD's smallest value is far below this for any detector, and an ASD's is far above.
 _LARGEST_BEST_PSD = 1e-32
 
 
@@ -28,7 +28,7 @@ def read_psd(path: Path) -> np.ndarray:
 
 
 def checked_psd(table: np.ndarray, name: str) -> np.ndarray:
-    """The table in order of frequency, once it is known to be a PSD."""
+    """The table in order of frequency. Swapped columns are put right, and an ASD is refused."""
     if np.median(table[:, 0]) < 1e-10 < np.median(table[:, 1]):
         table = table[:, ::-1]
     if not np.isfinite(table[:, 0]).all():

@@ -1,4 +1,4 @@
-"""The two text files that bilby's ``Interferometer.save_data`` writes, known by their headers."""
+"""The two text files that bilby's ``Interferometer.save_data`` writes, told by their headers."""
 
 from pathlib import Path
 

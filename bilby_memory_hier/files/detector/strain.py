@@ -104,7 +104,7 @@ def _read_gwosc_hdf5(path: Path, detector: str, start: float, end: float) -> Str
 
 
 def _read_gwosc_text(path: Path, detector: str, start: float, end: float) -> Strain | None:
-    """One column of strain below three lines that say what it is. None for any other text."""
+    """GWOSC's text format: three header lines, then one column. None for any other text."""
     try:
         with (gzip.open if path.suffix == ".gz" else open)(path, "rt", errors="replace") as file:
             header = _TEXT_HEADER.fullmatch("".join(islice(file, 3)))
@@ -159,7 +159,7 @@ def _read_with_gwpy(
 def _frame_channel(
     path: Path, names: list[str], detector: str, channel: str | None, required: bool
 ) -> str:
-    """The run's channel or, where any calibrated strain would do, the frame's only one."""
+    """The channel to read: the run's or, if any calibrated strain will do, the only one."""
     if channel in names:
         return str(channel)
     own = [name for name in names if name.startswith(f"{detector}:")]
