@@ -24,8 +24,8 @@ def installed_version() -> tuple[int, ...]:
 class ModelChange:
     """A change to a model in LAL, and its effect on a run that used the other version.
 
-    The figures are from ``validation/lal_versions.py``, at a network SNR of 12. Those for
-    mu / sigma and the matched-filter SNR grow in proportion to the SNR.
+    The figures are from ``validation/lal_versions.py``, at a network SNR of 12. They grow in
+    proportion to the SNR.
 
     Attributes
     ----------
@@ -39,10 +39,6 @@ class ModelChange:
         The root-mean-square change in mu / sigma, for total masses from 30 to 400 solar masses.
     rms_by_mass : tuple of (float, float)
         The same in ranges of total mass, each given by its upper end.
-    optimal_miss : float
-        The fraction by which a detector's optimal SNR moves, for 99% of samples in the worst range.
-    matched_miss : float
-        Likewise, the change in its matched-filter SNR.
     """
 
     model: str
@@ -51,8 +47,6 @@ class ModelChange:
     lalsuite_after: str
     rms: float
     rms_by_mass: tuple[tuple[float, float], ...]
-    optimal_miss: float
-    matched_miss: float
 
     def separates(self, recorded: str) -> bool:
         """Whether a run's lalsimulation and the installed one are on either side of the change."""

@@ -39,7 +39,17 @@ class Sampling(NamedTuple):
 
 @dataclass(frozen=True)
 class ModeSeries:
-    """Rows of h_lm at the times ``start + n step``."""
+    """A model's modes as time series: what `TimeDomainFamily.modes` returns.
+
+    Parameters
+    ----------
+    modes : tuple of (int, int)
+        The (l, m) of each row.
+    values : array
+        The complex h_lm at the source's distance, with a row for each mode.
+    start, step : float
+        The time of the first column, and the time between columns, in seconds.
+    """
 
     modes: Modes
     values: np.ndarray
@@ -48,19 +58,41 @@ class ModeSeries:
 
     @cached_property
     def times(self) -> np.ndarray:
+        """The time of each column."""
         return self.start + self.step * np.arange(self.values.shape[1])
 
-    def amplitude(self, chosen: np.ndarray) -> np.ndarray:
-        """The root of the summed ``|h_2m|^2``, at the chosen times."""
+    def _amplitude(self, chosen: np.ndarray) -> np.ndarray:
+        """The amplitude of the l = 2 modes, ``sqrt(sum |h_2m|^2)``, at the chosen times."""
         quadrupole = np.array(self.modes)[:, 0] == 2
         return np.linalg.norm(self.values[np.ix_(quadrupole, chosen)], axis=0)
 
     def thinned(self, step: float) -> "ModeSeries":
-        """The samples at a step that is a multiple of this one."""
+        """The same modes, sampled more coarsely.
+
+        Parameters
+        ----------
+        step : float
+            A multiple of the present time step.
+
+        Returns
+        -------
+        ModeSeries
+        """
         return ModeSeries(self.modes, self.values[:, :: round(step / self.step)], self.start, step)
 
     def seen(self, view: View) -> Series:
-        """The strain that this observer sees."""
+        """The strain that one observer sees.
+
+        Parameters
+        ----------
+        view : View
+            The observer's direction, in the frame of the modes.
+
+        Returns
+        -------
+        Series
+            ``h_plus - i h_cross``, at the same times.
+        """
         return Series(view.weights(self.modes) @ self.values, self.start, self.step)
 
 
@@ -264,9 +296,9 @@ class TimeDomainFamily(Family):
         mass = binary.mass_seconds
         first = max(-_ALIGNED_MASSES * mass - 32 * run.step, second.start + 3 * run.step)
         near = (run.times > first) & (run.times < 50 * mass)
-        times, amplitude = run.times[near], run.amplitude(near)
+        times, amplitude = run.times[near], run._amplitude(near)
         around = (second.times > first - 3 * run.step) & (second.times < 60 * mass + 3 * run.step)
-        spline = CubicSpline(second.times[around], second.amplitude(around))
+        spline = CubicSpline(second.times[around], second._amplitude(around))
         shift = minimize_scalar(
             lambda shift: relative_difference(spline(times + shift), amplitude),
             bounds=(-2 * run.step - 5 * mass, 2 * run.step + 5 * mass),

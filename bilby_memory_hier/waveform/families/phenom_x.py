@@ -46,8 +46,6 @@ _SPIN_TAYLOR_CHANGE = ModelChange(
     lalsuite_after="lalsuite>=7.26,<8",
     rms=0.065,
     rms_by_mass=((80, 0.009), (140, 0.029), (250, 0.096), (400, 0.081)),
-    optimal_miss=0.0022,
-    matched_miss=0.28,
 )
 _XO4A_CHANGE = ModelChange(
     model="IMRPhenomXO4a",
@@ -56,8 +54,6 @@ _XO4A_CHANGE = ModelChange(
     lalsuite_after="lalsuite>=7.25.1,<8",
     rms=1.3,
     rms_by_mass=((80, 0.45), (140, 0.76), (250, 1.4), (400, 2.1)),
-    optimal_miss=0.46,
-    matched_miss=6.2,
 )
 
 
