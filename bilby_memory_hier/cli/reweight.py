@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
-from ..event.options import WRITING_OPTIONS, Options
+from ..event.options import DATA_OPTIONS, Options
 from ..files.folders import RESULT_SUFFIXES, expand_files
 from .command import command, key_values, non_negative_int, positive_int
 
@@ -137,8 +137,8 @@ def _write_figure(target: Path, path: Path, label: str | None, options: Options)
     from ..report.memory_figure import plot_memory
     from ..report.style import style
 
-    given = {key: value for key, value in vars(options).items() if key not in WRITING_OPTIONS}
-    figure = plot_memory(path, label, **given)
+    given = {name: getattr(options, name) for name in DATA_OPTIONS}
+    figure = plot_memory(path, label=label, **given)
     with style(), replacing(target) as draft:
         figure.savefig(draft, format=target.suffix[1:].lower())
     print(f"Figure: {target}")

@@ -55,13 +55,14 @@ class Slides(NamedTuple):
 
 
 def variance_limits(trials: float) -> tuple[float, float]:
-    """The range of variances that is not flagged. ``trials * variance`` is chi-squared."""
+    """The range of variances that is not flagged, given that trials * variance is chi-squared."""
     tail = FALSE_ALARM_PROBABILITY / 2
     low, high = (float(chdtri(trials, above)) / trials for above in (1 - tail, tail))
     return min(low, 1 - _SMALLEST_FLAGGED), max(high, 1 + _SMALLEST_FLAGGED)
 
 
 def is_noiseless(variance: float) -> bool:
+    """Whether the slides show next to no noise, as for an injection in zero noise."""
     return variance < _NOISELESS
 
 

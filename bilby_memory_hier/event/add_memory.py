@@ -1,4 +1,4 @@
-"""The memory columns for samples and a likelihood that are already in hand."""
+"""Add the memory columns to samples in Python, given the likelihood that they were drawn with."""
 
 import copy
 import json
@@ -47,24 +47,32 @@ def add_memory(
     allow_unproven: bool = False,
     progress: bool = False,
 ) -> Samples:
-    """Add each sample's likelihood in the memory amplitude A to a posterior.
+    r"""Add each sample's likelihood in the memory amplitude A to a posterior.
 
-    With the residual r and the memory m, each template gets the three columns::
+    That likelihood is a Gaussian in A. With a sample's residual :math:`r` and its memory :math:`m`,
+    and inner products summed over the detectors,
 
-        mu = <m|r> / <m|m>
-        sigma = 1 / sqrt(<m|m>)
-        log w = mu**2 / (2 sigma**2) - log(2 pi / sigma**2) / 2
+    .. math::
 
-    The record also gets time slides, from which the fits tell what noise alone gives.
+        \mu = \frac{\langle m | r \rangle}{\langle m | m \rangle}, \qquad
+        \sigma = \langle m | m \rangle^{-1/2}, \qquad
+        \log w = \frac{\mu^2}{2 \sigma^2} - \frac{1}{2} \log \frac{2 \pi}{\sigma^2}.
+
+    These are the columns ``memory_amplitude_mean``, ``memory_amplitude_std`` and
+    ``memory_log_weight``. The template ``completed``, and any other, has the same three with its
+    name in front. They are NaN where the waveform fails. A record says how they were made, and
+    holds the time slides from which the fits tell what noise alone gives.
 
     Parameters
     ----------
-    result : bilby.core.result.Result or DataFrame
+    result : bilby.core.result.Result or pandas.DataFrame
         The samples. They are left as they were.
     likelihood : bilby.gw.GravitationalWaveTransient
-        The one that they were drawn with, marginalised or not. It is left as it was.
-    npool, pool
-        The number of processes to use, or else any pool with a ``map``.
+        The likelihood that they were drawn with, marginalised or not. It is left as it was.
+    npool : int
+        The number of processes. The results do not depend on it.
+    pool : optional
+        Any object with a ``map`` method, such as an MPI pool, in place of ``npool``.
     template : str, Template, callable, or a list of them
         Templates to write beside ``paper`` and ``completed``.
     priors : dict, optional
@@ -78,24 +86,21 @@ def add_memory(
 
     Returns
     -------
-    bilby.core.result.Result or DataFrame
-        A copy with the columns. The record is in its ``meta_data``, or in ``attrs["record"]``.
+    bilby.core.result.Result or pandas.DataFrame
+        A copy of ``result`` with the columns. A result has the record as JSON in
+        ``meta_data["bilby_memory_hier"]``, and a DataFrame has it as a dict in ``attrs["record"]``.
+
+    Raises
+    ------
+    InputError
+        If over 1% of the samples miss the SNRs that are stored with them, or have a waveform that
+        fails; or if the likelihood changes bilby's waveform, response or Gaussian noise.
     """
-    frame = result if isinstance(result, pd.DataFrame) else getattr(result, "_posterior", None)
-    if not isinstance(frame, pd.DataFrame):
-        raise InputError("add_memory needs a DataFrame, or a bilby result that has a posterior.")
-    if not (hasattr(likelihood, "interferometers") and hasattr(likelihood, "waveform_generator")):
-        raise InputError(
-            "add_memory needs a likelihood with interferometers and a waveform generator, "
-            f"not {type(likelihood).__name__}."
-        )
+    frame = _checked_frame(result, likelihood)
     if not isinstance(npool, int | np.integer) or npool < 1:
         raise InputError(f"npool must be a whole number of 1 or more, not {npool!r}.")
     if pool is not None and npool != 1:
         raise InputError("give npool or pool, not both.")
-    if frame is not result:
-        # Away from the result's meta_data, nothing would show that these no longer apply.
-        frame = frame.rename(columns={name: f"spent_{name}" for name in spent_columns(result)})
     analysis = InMemory(result, frame)
     try:
         read_log_weights(analysis)
@@ -125,7 +130,32 @@ def add_memory(
     return copied
 
 
+def checked_likelihood(result: Any, likelihood: Any, allow_unproven: bool) -> PlainLikelihood:
+    """The likelihood that `add_memory` would evaluate, once it is checked on a few samples."""
+    frame = _checked_frame(result, likelihood)
+    plain = _plain_likelihood(result, frame, likelihood, as_templates(()), None, allow_unproven)
+    plain.require_probe()
+    return plain
+
+
+def _checked_frame(result: Any, likelihood: Any) -> pd.DataFrame:
+    """The posterior of ``result``, once both arguments are known to be of the right kind."""
+    frame = result if isinstance(result, pd.DataFrame) else getattr(result, "_posterior", None)
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError("the samples must be a DataFrame, or a bilby result with a posterior.")
+    if not (hasattr(likelihood, "interferometers") and hasattr(likelihood, "waveform_generator")):
+        raise InputError(
+            "the likelihood must have interferometers and a waveform generator. This is a "
+            f"{type(likelihood).__name__}."
+        )
+    if frame is not result:
+        # Away from the result's meta_data, nothing would show that these no longer apply.
+        frame = frame.rename(columns={name: f"spent_{name}" for name in spent_columns(result)})
+    return frame
+
+
 def _explain(proof: Proof) -> str:
+    """Say which stored values the user's likelihood does not reproduce."""
     reasons = " ".join(f"Here {describe(failure)}" for failure in proof.failures())
     return f"its samples were not drawn with this likelihood. {reasons}"
 
@@ -207,6 +237,7 @@ def _plain_likelihood(
 
 
 def _amplitude_prior(analysis: InMemory, likelihood: Any, priors: Mapping[str, Any] | None) -> Any:
+    """The run's prior on A, or None if its source model had no memory."""
     generator = likelihood.waveform_generator
     has_memory = AMPLITUDE in generator.source_parameter_keys
     if has_memory and generator.frequency_domain_source_model is not binary_black_hole_with_memory:
@@ -223,7 +254,10 @@ def _amplitude_prior(analysis: InMemory, likelihood: Any, priors: Mapping[str, A
 
 
 def _own_conversion_applied(frame: pd.DataFrame, generator: Any) -> pd.DataFrame:
-    """A conversion that is not bilby's may need any column, and may take only one row."""
+    """Apply the generator's parameter conversion here, if it is the user's own.
+
+    Such a function may read any column, and may take only one row at a time.
+    """
     convert = generator.parameter_conversion
     if getattr(convert, "__module__", None) == bilby.gw.conversion.__name__:
         return frame

@@ -1,4 +1,4 @@
-"""A bilby result or a DataFrame that is in hand, read by the same rules as a file."""
+"""Read a bilby result or a DataFrame in Python by the same rules as a file."""
 
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ from ..files.stored import as_mapping
 
 
 class InMemory(Analysis):
+    """An analysis whose samples are ``frame``, with the metadata of ``result`` if it is bilby's."""
+
     def __init__(self, result: Any, frame: pd.DataFrame):
         self._frame = frame
         # A DataFrame would give its columns as attributes.

@@ -1,4 +1,4 @@
-"""What a user can tell the reweighter. Light to import, and plain enough for JSON."""
+"""The reweighter's options. They import nothing slow, and can be written as JSON for a cluster."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -10,19 +10,19 @@ from ..core.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
-# These decide what is written. The others say how the likelihood is rebuilt.
-WRITING_OPTIONS = {
-    *("output", "labels", "best_label", "slim", "template", "npool"),
-    *("max_samples", "seed", "overwrite", "progress"),
-}
+# These say how a likelihood is rebuilt. The other options decide what is written.
+DATA_OPTIONS = (
+    *("strain", "psd", "channel", "calibration", "data_dump", "roll_off"),
+    *("minimum_frequency", "maximum_frequency", "waveform_arguments", "allow_unproven"),
+)
 
 
 @dataclass(frozen=True)
 class Options:
-    """The command's options under the same names. Mappings are by detector.
+    """The options of `reweight_file`, which describes each, and of ``bilby_memory_reweight``.
 
-    With ``several_files``, an option that this file has no use for may be meant for another, and
-    is listed in the outcome. Otherwise it is refused.
+    An option that a file has no use for is an error. With ``several_files`` it may be meant for
+    another file, so it is only listed in the outcome.
     """
 
     output: PathLike | None = None
@@ -60,11 +60,10 @@ class Options:
                 raise InputError(f"{name} must be a dict by detector, as in {{'H1': ...}}.")
 
     @classmethod
-    def from_keywords(cls, **given: Any) -> "Options":
-        known = [each.name for each in fields(cls)]
-        if unknown := sorted(set(given) - set(known)):
-            raise InputError(f"there is no option {unknown[0]}. There are: {', '.join(known)}.")
-        return cls(**given)
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> "Options":
+        """Pick the options out of a public function's ``locals()``. None gives the default."""
+        names = (each.name for each in fields(cls))
+        return cls(**{name: arguments[name] for name in names if arguments.get(name) is not None})
 
     @property
     def templates(self) -> list[str]:

@@ -1,7 +1,7 @@
-"""What a result file's likelihood needs, and that likelihood as bilby's own object."""
+"""A result file's likelihood as bilby's own object, and the strain that rebuilding it needs."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..files.results.read import Analysis, read_analyses
 from ..files.results.rift import is_rift, refuse_rift
 from ..waveform.binary import PARAMETERS
 from .batch.plan import candidate_labels
-from .options import WRITING_OPTIONS, Options, PathLike
+from .options import Options, PathLike
 from .rebuild.conditioning import psd_span
 from .rebuild.likelihood import Rebuild
 from .rebuild.settings import read_settings
@@ -22,30 +22,64 @@ from .rebuild.sources import open_rate
 
 
 def rebuild_likelihood(
-    path: PathLike, label: str | None = None, **options: Any
+    path: PathLike,
+    label: str | None = None,
+    *,
+    strain: Mapping[str, PathLike | Sequence[PathLike]] | None = None,
+    psd: Mapping[str, PathLike] | None = None,
+    channel: Mapping[str, str] | None = None,
+    calibration: Mapping[str, PathLike] | None = None,
+    data_dump: PathLike | None = None,
+    roll_off: float | None = None,
+    minimum_frequency: float | Mapping[str, float] | None = None,
+    maximum_frequency: float | Mapping[str, float] | None = None,
+    waveform_arguments: Mapping[str, Any] | None = None,
+    allow_unproven: bool = False,
 ) -> bilby.gw.GravitationalWaveTransient:
-    """The likelihood of a finished run, rebuilt from its file and proven on a few samples.
+    """Rebuild the likelihood of a finished run from its result file.
 
-    It takes a row of the posterior, in ``ra``, ``dec`` and ``geocent_time``. It applies the run's
-    calibration, and marginalises nothing. Its noise has no window factor, whatever the run's had.
+    It is checked against the SNRs that the run stored, on a few samples. It takes a row of the
+    posterior, with ``ra``, ``dec`` and ``geocent_time``. It applies the run's calibration, and
+    marginalises nothing. Its PSDs are not scaled by the window factor, even if the run's were.
 
     Parameters
     ----------
-    path
+    path : str or Path
         A bilby result or a PESummary file.
-    label
+    label : str, optional
         The label of a PESummary file. By default, the one that the fits would use if the file is
         reweighted, and otherwise the first in the paper's order.
-    **options
-        Those of ``bilby_memory_reweight`` that give data and settings: ``strain``, ``psd``,
-        ``channel`` and ``calibration`` (dicts by detector), ``data_dump``, ``roll_off``,
-        ``minimum_frequency``, ``maximum_frequency``, ``waveform_arguments`` and ``allow_unproven``.
+    strain : dict, optional
+        Each detector's strain, as ``{"H1": path}``. A path is a file, a pattern, a folder, or a
+        list of them. By default the run's own files are looked for, and then the open data.
+    psd : dict, optional
+        Each detector's text file of frequency and PSD, in place of the run's own.
+    channel : dict, optional
+        Each detector's channel in a GWF frame, in place of the run's own.
+    calibration : dict, optional
+        Each detector's file of response curves, for a run that has the column ``recalib_index``.
+    data_dump : str or Path, optional
+        bilby_pipe's data dump, or a pickle of the interferometers. No code in it is run.
+    roll_off : float, optional
+        The roll-off of the Tukey window in seconds, if the result does not record it.
+    minimum_frequency, maximum_frequency : float or dict, optional
+        The band's edges in Hz, for all detectors or for each, if the result does not record them.
+    waveform_arguments : dict, optional
+        Waveform arguments to add to the recorded ones, or to replace them.
+    allow_unproven : bool
+        Go on even if the rebuilt likelihood does not reproduce the SNRs that the run stored.
 
     Returns
     -------
     bilby.gw.GravitationalWaveTransient
+        The likelihood, with its ``interferometers`` and ``waveform_generator``.
+
+    Raises
+    ------
+    InputError
+        If the data cannot be found, or do not reproduce the stored SNRs.
     """
-    rebuild = rebuild_analysis(path, label, options)
+    rebuild = rebuild_analysis(path, label, Options.from_arguments(locals()))
     with quiet_bilby():
         interferometers = rebuild.interferometers()
         for each, detector in zip(interferometers, rebuild.likelihood.detectors, strict=True):
@@ -56,15 +90,13 @@ def rebuild_likelihood(
         return bilby.gw.GravitationalWaveTransient(interferometers, generator)
 
 
-def rebuild_analysis(path: PathLike, label: str | None, options: Mapping[str, Any]) -> Rebuild:
-    """The analysis that `rebuild_likelihood` would choose, proven on a few samples."""
-    if refused := sorted(WRITING_OPTIONS & set(options)):
-        raise InputError(f"this call writes nothing, and has no use for {refused[0]}.")
+def rebuild_analysis(path: PathLike, label: str | None, options: Options) -> Rebuild:
+    """Choose a file's analysis, rebuild its likelihood, and check that on a few samples."""
     candidates = candidate_labels(read_analyses(path), [label] if label else [])
     analysis = min(candidates, key=lambda each: (is_rift(each), not _is_proven(each)))
     try:
         with quiet_bilby():
-            return Rebuild(analysis, None, Options.from_keywords(**options))
+            return Rebuild(analysis, None, options)
     except InputError as error:
         reason = str(error).removeprefix(f"{analysis.name}: ")
         raise InputError(f"{analysis.name}: {reason}") from error
@@ -75,7 +107,10 @@ def _is_proven(analysis: Analysis) -> bool:
 
 
 def convert_missing_parameters(parameters: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """bilby's conversion, unless nothing is missing: it lets derived columns override the rest."""
+    """Apply bilby's conversion only if a waveform parameter is missing.
+
+    That conversion lets a derived column, such as ``cos_tilt_1``, override the one it came from.
+    """
     if all(name in parameters for name in PARAMETERS):
         return dict(parameters), []
     return bilby.gw.conversion.convert_to_lal_binary_black_hole_parameters(dict(parameters))
@@ -83,7 +118,10 @@ def convert_missing_parameters(parameters: Mapping[str, Any]) -> tuple[dict[str,
 
 @dataclass(frozen=True)
 class StrainNeed:
-    """One detector's strain for an analysis. ``rate`` is that of the open data that would do."""
+    """The stretch of one detector's strain that an analysis needs, from GPS ``start`` to ``end``.
+
+    ``rate`` is the lowest sampling rate of open data that is enough for it.
+    """
 
     detector: str
     channel: str | None
@@ -93,15 +131,15 @@ class StrainNeed:
 
     @property
     def is_glitch_subtracted(self) -> bool:
-        """If so, the open data will not do, and ``channel`` is in a frame of its own."""
+        """Whether ``channel`` had a glitch taken out, so that the open data cannot stand for it."""
         return is_glitch_subtracted(self.channel)
 
 
 def strain_needs(analysis: Analysis) -> list[StrainNeed]:
-    """The strain that a run on real data needs, told from its file alone.
+    """List the strain that a run on real data needs, from its result file alone.
 
-    The GPS span includes the data for a PSD that must be estimated. Raises InputError for a label
-    that cannot be rebuilt.
+    The span includes the data for a PSD that must be estimated. Raises InputError for a label that
+    cannot be rebuilt.
     """
     refuse_rift(analysis)
     settings = read_settings(analysis, Options())

@@ -1,9 +1,9 @@
 """Add the memory columns to one result file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ..core.errors import InputError
 from ..core.logs import quiet_bilby
@@ -19,12 +19,28 @@ from .batch.plan import Plan
 from .compute.summary import summarize
 from .options import Options, PathLike
 
+if TYPE_CHECKING:
+    from ..waveform.templates import Shape, Template
+
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of one analysis. ``reason`` says why it was skipped or failed.
+    """What became of one analysis: a bilby result, or one label of a PESummary file.
 
-    ``unused`` lists the options that it had no use for, if its likelihood was rebuilt.
+    Attributes
+    ----------
+    name : str
+        The file, and the label if it has labels.
+    status : str
+        ``"done"``, ``"skipped"`` or ``"failed"``. `reweight_file` raises an error for a failure.
+    reason : str
+        Why it was skipped or failed.
+    record : dict or None
+        The record that is stored with its columns. ``record["summary"]`` has the event's numbers.
+    label : str or None
+        The PESummary label.
+    unused : list of str or None
+        The options that it had no use for. None if its likelihood did not have to be rebuilt.
     """
 
     name: str
@@ -35,31 +51,88 @@ class Outcome:
     unused: Sequence[str] | None = None
 
 
-def reweight_file(path: PathLike, npool: int = 1, **options: Any) -> list[Outcome]:
-    """Do what ``bilby_memory_reweight`` does for one file.
+def reweight_file(
+    path: PathLike,
+    npool: int = 1,
+    *,
+    output: PathLike | None = None,
+    labels: str | Sequence[str] = (),
+    best_label: bool = False,
+    slim: bool = False,
+    template: "str | Template | Shape | Sequence[str | Template | Shape]" = (),
+    max_samples: int | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    progress: bool = True,
+    strain: Mapping[str, PathLike | Sequence[PathLike]] | None = None,
+    psd: Mapping[str, PathLike] | None = None,
+    channel: Mapping[str, str] | None = None,
+    calibration: Mapping[str, PathLike] | None = None,
+    data_dump: PathLike | None = None,
+    roll_off: float | None = None,
+    minimum_frequency: float | Mapping[str, float] | None = None,
+    maximum_frequency: float | Mapping[str, float] | None = None,
+    waveform_arguments: Mapping[str, Any] | None = None,
+    allow_unproven: bool = False,
+) -> list[Outcome]:
+    """Add the memory columns to one result file, as ``bilby_memory_reweight`` does.
+
+    The run's likelihood is rebuilt from the file, and checked against the SNRs that the run stored.
+    Each sample then gets the columns of `add_memory`. The file is replaced in one step, so an error
+    or an interrupt leaves it as it was, and the next call resumes from the finished samples.
 
     Parameters
     ----------
-    path
-        A bilby result or a PESummary file.
-    npool
-        The number of processes.
-    **options
-        The fields of ``Options``, which are the command's options.
+    path : str or Path
+        A bilby result, in HDF5 or JSON, or a PESummary file.
+    npool : int
+        The number of processes. The results do not depend on it.
+    output : str or Path, optional
+        Write a copy here, and leave the original alone.
+    labels : str or list of str, optional
+        Reweight only these PESummary labels. By default, all of them.
+    best_label : bool
+        Reweight only the first label, in the paper's order, whose likelihood can be proven.
+    slim : bool
+        Keep only the reweighted labels, without their sky maps and prior samples. Needs ``output``.
+    template : str, Template, callable, or a list of them
+        Templates to write beside ``paper`` and ``completed``.
+    max_samples : int, optional
+        Keep this many samples, drawn at random, with their weights. Needs ``output``.
+    seed : int
+        The seed of that draw.
+    overwrite : bool
+        Compute the columns again although the file has them, or replace an unrelated ``output``.
+    progress : bool
+        Show a progress bar.
+    strain, psd, channel, calibration, data_dump : optional
+        Where the data are, if the result cannot find them. As for `rebuild_likelihood`.
+    roll_off, minimum_frequency, maximum_frequency, waveform_arguments : optional
+        Settings that the result does not record. As for `rebuild_likelihood`.
+    allow_unproven : bool
+        Go on even if the likelihood does not reproduce the SNRs that the run stored.
 
     Returns
     -------
     list of Outcome
-        One for each analysis. If one fails, the others are written and InputError is raised.
+        One for each analysis.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be used, or if one of its labels fails. The others are still written.
     """
-    outcomes = process_file(path, Options.from_keywords(npool=npool, **options))
+    outcomes = process_file(path, Options.from_arguments(locals()))
     if failed := [each for each in outcomes if each.status == "failed"]:
         raise InputError("\n".join(f"{each.name}: {each.reason}" for each in failed))
     return outcomes
 
 
 def process_file(path: PathLike, options: Options) -> list[Outcome]:
-    """An outcome for each chosen analysis. InputError if the file as a whole is unusable."""
+    """Reweight the chosen analyses, and return an outcome for each, failures included.
+
+    Raises InputError only if the file as a whole cannot be used.
+    """
     plan = Plan(path, options)
     if not plan.pending:
         return _outcomes(Analyses(plan, Path()))
@@ -73,9 +146,9 @@ def process_file(path: PathLike, options: Options) -> list[Outcome]:
 
 
 def process_share(path: PathLike, options: Options, label: str | None, share: slice) -> None:
-    """Compute some rows of one analysis, for a later ``process_file`` to collect.
+    """Compute one cluster job's rows of an analysis, for a later ``process_file`` to collect.
 
-    With ``best_label``, the analysis is the first that a few samples prove.
+    With ``best_label``, the analysis is the first whose likelihood is proven on a few samples.
     """
     plan = Plan(path, options)
     if not (pending := [a for a in plan.pending if options.best_label or a.label == label]):

@@ -32,13 +32,40 @@ _SAMPLER = "grid"
 
 @dataclass(frozen=True)
 class SimulatedEvent:
+    """A simulated signal in Gaussian noise, and samples from its posterior.
+
+    Attributes
+    ----------
+    likelihood : bilby.gw.GravitationalWaveTransient
+        It holds the data. Its waveform has neither the memory nor the (2, 0) ringdown.
+    priors : bilby.core.prior.PriorDict
+        The priors of psi, the phase and the distance. The other parameters are fixed.
+    truth : dict
+        The injected parameters, with ``memory_amplitude``.
+    posterior : pandas.DataFrame
+        The samples, with their ``log_likelihood``.
+    """
+
     likelihood: bilby.gw.GravitationalWaveTransient
     priors: bilby.core.prior.PriorDict
     truth: dict[str, float]
     posterior: pd.DataFrame
 
     def save(self, folder: Path, number: int) -> Path:
-        """Write an ordinary bilby result, and beside it the data that it names."""
+        """Write an ordinary bilby result, and beside it a pickle of its interferometers.
+
+        Parameters
+        ----------
+        folder : Path
+            An existing folder.
+        number : int
+            It goes into the files' names, as in ``simulated_03_result.hdf5``.
+
+        Returns
+        -------
+        Path
+            The result file, which ``bilby_memory_reweight`` needs no options for.
+        """
         rows = self.posterior.to_dict("records")
         for row in rows:
             bilby.gw.conversion.compute_snrs(row, self.likelihood)
@@ -160,7 +187,7 @@ def inject(
 
 
 def _recorded(truth: dict[str, float]) -> dict[str, float]:
-    """The reweighter takes an injection to lack the ringdown, unless its parameters say so."""
+    """Add the flag without which the reweighter takes an injection to lack the ringdown."""
     return truth | {ringdown.ARGUMENT: True}
 
 
@@ -173,7 +200,31 @@ def simulate_event(
     samples: int,
     noise_variance: float = 1.0,
 ) -> SimulatedEvent:
-    """An event whose free parameters are drawn from their priors, with about this network SNR."""
+    """Simulate a binary like GW150914 in two LIGO detectors, and draw samples from its posterior.
+
+    The signal is IMRPhenomXHM with the memory and the (2, 0) ringdown. The samples are exact, for
+    an analysis without either, in which only psi, the phase and the distance are unknown.
+
+    Parameters
+    ----------
+    rng : numpy.random.Generator
+        The source of the parameters, the noise and the samples.
+    number : int
+        The event's place in its catalog, which gives it a GPS time of its own.
+    amplitude : float
+        The memory amplitude A of the signal. General relativity has 1.
+    snr : float
+        The typical network SNR. The drawn distance moves it by up to 30%.
+    samples : int
+        The number of posterior samples.
+    noise_variance : float
+        The noise's power over what the PSDs give. Above 1, the PSDs are too low.
+
+    Returns
+    -------
+    SimulatedEvent
+        Its ``posterior`` and ``likelihood`` are what `add_memory` takes.
+    """
     truth = random_source(rng, number) | {"memory_amplitude": amplitude}
     likelihood = silent_likelihood(truth["geocent_time"])
     basis = _whitened_basis(likelihood, truth)
@@ -214,6 +265,7 @@ def _coefficients(psi: np.ndarray, phase: np.ndarray) -> np.ndarray:
 
 
 def _whitened_basis(likelihood: Any, source: dict[str, float]) -> np.ndarray:
+    """The eight whitened waveforms whose sum, with ``_coefficients``, is the signal."""
     psis, phases = np.tile([0, np.pi / 4], 4), np.repeat(np.pi / 2 * np.arange(4), 2)
     signals = []
     for psi, phase in zip(psis, phases, strict=True):
@@ -228,7 +280,10 @@ def _whitened_basis(likelihood: Any, source: dict[str, float]) -> np.ndarray:
 def _draw(
     basis: np.ndarray, data: np.ndarray, rng: np.random.Generator, count: int
 ) -> tuple[np.ndarray, ...]:
-    """psi, phase, central distance over distance, and the log likelihood ratio."""
+    """Draw samples from the posterior, on a grid that is refined around its peaks.
+
+    Returns psi, the phase, the central distance over the distance, and the log likelihood ratio.
+    """
     overlaps, products = basis @ data.conj(), basis @ basis.conj().T
     snr = _DISTANCE_RANGE * np.sqrt(np.trace(products).real)
 

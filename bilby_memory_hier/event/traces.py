@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.signal import ZoomFFT
@@ -13,8 +13,6 @@ from ..waveform.emission import Signal
 from ..waveform.merger import find_merger
 from .compute.detector import Detector
 from .compute.likelihood import PlainLikelihood
-from .options import PathLike
-from .rebuilt import rebuild_analysis
 
 _SAMPLES, _POINTS = 25, 600
 # The times shown, in total masses before and after the merger.
@@ -24,9 +22,10 @@ _KEPT = 0.995
 
 
 class DetectorTraces(NamedTuple):
-    """Each memory has a row for each sample, with the best one first.
+    """One detector's curves. Both memories have a row for each sample, the best sample's first.
 
-    Whitened traces are in units of the noise's standard deviation, after the same smoothing.
+    ``memory`` is the strain itself. The other three are whitened and smoothed alike, and are in
+    units of the standard deviation of noise after that smoothing.
     """
 
     name: str
@@ -37,7 +36,10 @@ class DetectorTraces(NamedTuple):
 
 
 class EventTraces(NamedTuple):
-    """``times`` are in seconds after ``reference_time``. ``samples`` are those drawn."""
+    """An event's curves, at ``times`` in seconds after the GPS ``reference_time``.
+
+    ``samples`` are the parameters of the samples that they show.
+    """
 
     reference_time: float
     times: np.ndarray
@@ -50,12 +52,11 @@ class _Sample(NamedTuple):
     signal: Signal
 
 
-def event_traces(path: PathLike, label: str | None = None, **options: Any) -> EventTraces:
-    """The traces of a few samples, drawn by weight, from the arguments of `rebuild_likelihood`."""
-    plain = rebuild_analysis(path, label, options).likelihood
+def event_traces(plain: PlainLikelihood) -> EventTraces:
+    """Compute the curves around the merger, for a few samples that are drawn by their weight."""
     samples = _draw(plain)
     if not samples:
-        raise InputError(f"{path}: the waveform failed for every sample that was tried.")
+        raise InputError("the waveform failed for every sample that was tried.")
     parameters, signal = samples[0]
     # Some models do not merge at t = 0.
     reference = round(parameters["geocent_time"] + find_merger(signal.emission).time, 2)
@@ -65,14 +66,17 @@ def event_traces(path: PathLike, label: str | None = None, **options: Any) -> Ev
     last = first + plain.detectors[0].duration
     times = np.linspace(max(-before, first), min(after, last), _POINTS)
     if not times[0] < 0 < times[-1]:
-        raise InputError(f"{path}: the merger, at {reference:.2f}, is outside the segment.")
+        raise InputError(f"the merger, at {reference:.2f}, is outside the segment.")
     top = _top_frequency(plain.detectors, samples[0])
-    traces = [_traces(each, samples, reference, times, top) for each in plain.detectors]
+    traces = [
+        _traces(detector, gain, samples, reference, times, top)
+        for detector, gain in zip(plain.detectors, plain.gain(plain.probe.window), strict=True)
+    ]
     return EventTraces(reference, times, [each.parameters for each in samples], traces)
 
 
 def _draw(plain: PlainLikelihood) -> list[_Sample]:
-    """Samples by their weight, in falling order of likelihood."""
+    """Draw a few samples by their weight, and sort them with the most likely first."""
     rows, weights = plain.weighted_rows
     places = (np.arange(_SAMPLES) + 0.5) / _SAMPLES * weights.sum()
     samples = []
@@ -91,6 +95,7 @@ def _draw(plain: PlainLikelihood) -> list[_Sample]:
 
 
 def _top_frequency(detectors: Sequence[Detector], best: _Sample) -> float:
+    """The frequency below which the best sample's waveform has nearly all of its SNR."""
     frequencies = np.concatenate([each.frequencies for each in detectors])
     waves = [each.whitened(best.parameters, best.signal.oscillatory)[0] for each in detectors]
     order = np.argsort(frequencies)
@@ -99,7 +104,12 @@ def _top_frequency(detectors: Sequence[Detector], best: _Sample) -> float:
 
 
 def _traces(
-    detector: Detector, samples: list[_Sample], reference: float, times: np.ndarray, top: float
+    detector: Detector,
+    gain: float,
+    samples: list[_Sample],
+    reference: float,
+    times: np.ndarray,
+    top: float,
 ) -> DetectorTraces:
     octaves = np.log2(np.maximum(detector.frequencies, top) / top)
     smoothing = np.cos(np.pi * np.minimum(octaves, 0.5)) ** 2 * (detector.whitening > 0)
@@ -123,4 +133,6 @@ def _traces(
         plus, cross, delay = detector.pattern(parameters)
         strain = memory_at(signal, times + (reference - detector.start_time) - delay)
         steps.append(plus * strain.real - cross * strain.imag)
-    return DetectorTraces(detector.name, data, waveform, np.array(memories), np.array(steps))
+    return DetectorTraces(
+        detector.name, data, gain * waveform, gain * np.array(memories), gain * np.array(steps)
+    )

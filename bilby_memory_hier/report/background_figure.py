@@ -18,17 +18,22 @@ from .style import BLUE, COLUMN_WIDTH, GREY, RED, styled
 
 @styled
 def plot_background(folder: FitFolder | str | os.PathLike[str]) -> Figure:
-    """The catalog's detection statistic among its time slides, and each event's noise.
+    """Draw the catalog's detection statistic among its time slides, and each event's noise.
 
     Parameters
     ----------
-    folder
+    folder : str or Path
         The folder of a fit whose events have time slides.
 
     Returns
     -------
     matplotlib.figure.Figure
         Its axes are the slides' histogram, and each event's variance against its memory SNR.
+
+    Raises
+    ------
+    InputError
+        If no event of the fit has time slides.
     """
     fit = read_folder(folder, forecast=False)
     background = fit.summary["background"]

@@ -1,6 +1,8 @@
 """The figure of one event's memory, with its whitened data."""
 
 import math
+import os
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..core.errors import InputError
 from ..core.logs import quiet_bilby
-from ..event.options import PathLike
+from ..event.add_memory import checked_likelihood
+from ..event.options import Options, PathLike
+from ..event.rebuilt import rebuild_analysis
 from ..event.traces import DetectorTraces, event_traces
 from .style import BLUE, COLUMN_WIDTH, GREY, ORANGE, plain_label, styled
 
@@ -17,35 +22,67 @@ _SITES = {"H1": "Hanford", "L1": "Livingston", "V1": "Virgo", "K1": "KAGRA", "G1
 
 
 class _Scales(NamedTuple):
-    """What all detectors' panels share."""
+    """The factor on the whitened memory, and the step's power of ten, for all of the detectors."""
 
     magnification: float
     exponent: int
 
 
 @styled
-def plot_memory(path: PathLike, label: str | None = None, **options: Any) -> Figure:
-    """One event's memory in each detector, with the whitened data.
+def plot_memory(
+    result: Any,
+    likelihood: Any = None,
+    *,
+    label: str | None = None,
+    strain: Mapping[str, PathLike | Sequence[PathLike]] | None = None,
+    psd: Mapping[str, PathLike] | None = None,
+    channel: Mapping[str, str] | None = None,
+    calibration: Mapping[str, PathLike] | None = None,
+    data_dump: PathLike | None = None,
+    roll_off: float | None = None,
+    minimum_frequency: float | Mapping[str, float] | None = None,
+    maximum_frequency: float | Mapping[str, float] | None = None,
+    waveform_arguments: Mapping[str, Any] | None = None,
+    allow_unproven: bool = False,
+) -> Figure:
+    """Draw one event's memory in each detector, with the whitened data.
 
     For each detector, the upper panel has the data, the best sample's waveform, and its memory
     for A = 1, magnified. They are whitened, and smoothed above the frequency that holds 99.5% of
     the waveform's squared SNR. The lower panel has the same memory unfiltered, as a step. Faint
-    lines are the memories of 24 more samples, which may have either sign.
+    lines are the memories of up to 24 more samples, which may have either sign.
 
     Parameters
     ----------
-    path
-        A bilby result or a PESummary file. It need not have been reweighted.
-    label, **options
-        As for `rebuild_likelihood`: the label, and where the data are.
+    result : str, Path, bilby.core.result.Result or pandas.DataFrame
+        A bilby result file or a PESummary file, or else samples in Python. They need not have been
+        reweighted.
+    likelihood : bilby.gw.GravitationalWaveTransient, optional
+        For samples in Python, the likelihood that they were drawn with. A file's is rebuilt.
+    label : str, optional
+        The label of a PESummary file. By default, the one that `rebuild_likelihood` chooses.
+    strain, psd, channel, calibration, data_dump : optional
+        Where the data are, if the result cannot find them. As for `rebuild_likelihood`.
+    roll_off, minimum_frequency, maximum_frequency, waveform_arguments : optional
+        Settings that the result does not record. As for `rebuild_likelihood`.
+    allow_unproven : bool
+        Go on even if the likelihood does not reproduce the SNRs that the run stored.
 
     Returns
     -------
     matplotlib.figure.Figure
         Its axes are each detector's two panels, from the top.
     """
+    options, is_file = Options.from_arguments(locals()), isinstance(result, str | os.PathLike)
+    if is_file == (likelihood is not None):
+        raise InputError("plot_memory takes a result file, or else samples and their likelihood.")
+    if not is_file and (label or options != Options(allow_unproven=allow_unproven)):
+        raise InputError("the likelihood holds its data and settings, so leave those options out.")
     with quiet_bilby():
-        event = event_traces(path, label, **options)
+        if is_file:
+            event = event_traces(rebuild_analysis(result, label, options).likelihood)
+        else:
+            event = event_traces(checked_likelihood(result, likelihood, allow_unproven))
     detectors = event.detectors
     loudest = max(np.abs(each.waveform).max() for each in detectors)
     faint, step = (
@@ -89,6 +126,6 @@ def _panels(
 
 
 def _round_down(factor: float) -> float:
-    """To 1, 2 or 5 times a power of ten, and no less than 1."""
+    """Round down to 1, 2 or 5 times a power of ten, and to no less than 1."""
     power = 10.0 ** math.floor(math.log10(max(factor, 1)))
     return power * max(digit for digit in (1, 2, 5) if digit * power <= max(factor, 1))

@@ -180,8 +180,8 @@ def test_a_loud_event_is_not_trusted():
 
 def test_bad_arguments(run):
     for arguments, message in [
-        (("result.hdf5", run.likelihood), "needs a DataFrame"),
-        ((run.posterior, None), "needs a likelihood"),
+        (("result.hdf5", run.likelihood), "must be a DataFrame"),
+        ((run.posterior, None), "must have interferometers"),
         ((run.posterior, run.likelihood, 0), "npool"),
         ((run.posterior[:0], run.likelihood), "no samples"),
         ((run.posterior.drop(columns="psi"), run.likelihood), "no column psi"),

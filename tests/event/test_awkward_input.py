@@ -4,6 +4,7 @@ import errno
 import fcntl
 import gzip
 import shlex
+from inspect import signature
 
 import bilby
 import h5py
@@ -13,6 +14,7 @@ import pytest
 from bilby_memory_hier import InputError, add_memory, load_posteriors
 from bilby_memory_hier.cli.reweight import main
 from bilby_memory_hier.core.amplitude import MEAN
+from bilby_memory_hier.event.options import Options
 from bilby_memory_hier.event.reweight import reweight_file
 from bilby_memory_hier.files.results.read import read_analyses
 from tests.event import builders
@@ -53,9 +55,12 @@ def test_among_several_files_an_option_needs_only_one_user(run, result, data, tm
 
 
 def test_keywords_are_checked_too(run, result):
-    for keywords, message in [({"psds": {}}, "no option psds"), ({"psd": "a.txt"}, "by detector")]:
-        with pytest.raises(InputError, match=message):
-            reweight_file(result, **keywords)
+    with pytest.raises(InputError, match="by detector"):
+        reweight_file(result, psd="a.txt")
+    # The signature is written out, and must keep up with the command's options.
+    taken = {name: each.default for name, each in signature(reweight_file).parameters.items()}
+    assert taken.keys() - {"path"} == vars(Options()).keys() - {"several_files"}
+    assert Options.from_arguments(taken) == Options()
     with pytest.raises(InputError, match="npool or pool"):
         add_memory(run.posterior, run.likelihood, npool=2, pool=object())
 

@@ -29,8 +29,6 @@ def test_it_gives_the_stored_snrs_and_log_likelihood_with_calibration(data, tmp_
     builders.assert_columns(add_memory(run.posterior, rebuilt), run.expected)
     with pytest.raises(InputError, match=r"a\.hdf5: the rebuilt H1 optimal SNR"):
         rebuild_likelihood(path, **data | {"psd": dict.fromkeys(("H1", "L1"), data["psd"]["L1"])})
-    with pytest.raises(InputError, match="no use for max_samples"):
-        rebuild_likelihood(path, max_samples=2)
 
 
 @pytest.mark.parametrize("name", ["result.hdf5", "pesummary.h5"])

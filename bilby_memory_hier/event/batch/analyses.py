@@ -28,7 +28,7 @@ _TYPICAL_CHANGE, _LARGEST_CHANGE = (0.1, 0.01), (0.5, 0.1)
 
 
 class Analyses:
-    """The work on one file's analyses. ``folder`` holds the rows finished so far."""
+    """Gets the columns of one file's analyses. ``folder`` holds the rows finished so far."""
 
     def __init__(self, plan: Plan, folder: Path):
         self.plan, self.folder = plan, folder
@@ -38,6 +38,7 @@ class Analyses:
         self.unused: dict[Analysis, list[str]] = {}
 
     def rebuild(self, analysis: Analysis, rows: np.ndarray | None) -> "Rebuild":
+        """Rebuild an analysis' likelihood, for the templates that are to be computed."""
         # bilby and lal take seconds to import, which a finished or unreadable file is spared.
         from ..rebuild.likelihood import Rebuild
 
@@ -53,7 +54,7 @@ class Analyses:
         return rebuild
 
     def addition(self, analysis: Analysis, rows: np.ndarray | None) -> Addition:
-        """Every template's columns for these rows. Those that it has stay as they are."""
+        """Every template's columns for these rows. Columns that the file has are kept unchanged."""
         refuse_rift(analysis)
         plan = self.plan
         # Weights that the summary cannot use should not wait for the end of the run to say so.
@@ -83,7 +84,7 @@ class Analyses:
         return Addition(columns, record, rows)
 
     def _parent_rows(self, parent: Analysis, rows: np.ndarray) -> Addition:
-        """Some rows of a label that a Mixed one draws on, computed only if need be."""
+        """The columns of some rows of a label that Mixed draws on, computed only if unknown."""
         if parent in self.errors:
             raise self.errors[parent]
         known = self.additions.get(parent)
@@ -93,7 +94,10 @@ class Analyses:
 def _with_earlier(
     columns: dict[str, np.ndarray], earlier: Mapping[str, np.ndarray], keep_others: bool
 ) -> dict[str, np.ndarray]:
-    """The earlier columns, and those that they lack. The two runs must agree on the paper's."""
+    """Add the new columns to those of an earlier run, which stay as they are.
+
+    Raises InputError if the two runs disagree on a template that both have.
+    """
     for template in templates_in(earlier):
         mean, std, _ = template_columns(template)
         if mean not in columns and not keep_others:
@@ -121,6 +125,7 @@ def _with_earlier(
 def _agree(
     ours: Mapping[str, np.ndarray], theirs: Mapping[str, np.ndarray], mean: str, std: str
 ) -> bool:
+    """Whether two runs' columns ``mean`` and ``std`` are the same, but for small changes."""
     if std not in theirs:
         return False
     with np.errstate(all="ignore"):

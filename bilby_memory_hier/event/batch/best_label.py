@@ -15,8 +15,9 @@ Done = TypeVar("Done")
 def first_that_works(
     work: Analyses, attempt: Callable[[Analysis], Done], is_proven: Callable[[Done], bool]
 ) -> tuple[Analysis, Done, dict[str, str]]:
-    """The label, what ``attempt`` gave for it, and why each better one was passed over.
+    """Call ``attempt`` on each label in order, until one succeeds and is proven.
 
+    Returns that label, what ``attempt`` gave for it, and why each earlier one was passed over.
     ``allow_unproven`` comes into play only if no label can be proven.
     """
     plan, reasons = work.plan, {}
@@ -45,6 +46,7 @@ def first_that_works(
 
 
 def best_addition(work: Analyses) -> tuple[Analysis, Addition]:
+    """The best label and its columns, whose record lists the labels that were passed over."""
     analysis, addition, passed_over = first_that_works(
         work,
         lambda each: work.addition(each, work.plan.rows(each)),

@@ -1,4 +1,4 @@
-"""An HTCondor DAG for a catalog: jobs that each compute some rows, and one a file to write them.
+"""Write an HTCondor DAG: jobs that each compute some rows, and for each file one that writes them.
 
 Jobs get only numbers as arguments. Users' paths and labels are in ``jobs.json``, where
 HTCondor cannot take them for its own syntax.
@@ -38,10 +38,10 @@ def write_dag(
     last_job: tuple[str, int] | None = None,
     environment: Mapping[str, str] | None = None,
 ) -> tuple[Path, int]:
-    """The DAG's path and its number of jobs. The machines must share this file system.
+    """Write the DAG, and return its path and its number of jobs.
 
-    ``last_job`` is Python's arguments and the cores for a job that waits for all the others.
-    Those others set the variables of ``environment``.
+    The machines must share this file system. ``last_job`` gives Python's arguments and the number
+    of cores for a job that waits for all the others. Those others run with ``environment`` set.
     """
     import pycondor
 

@@ -21,9 +21,10 @@ def fill_mixed(
     parents: Sequence[Analysis],
     columns_of: Callable[[Analysis, np.ndarray], Addition],
 ) -> tuple[dict[str, np.ndarray], Method]:
-    """``columns_of(parent, rows)`` gives the columns of those rows of another label.
+    """Copy each row's columns from the label that it was drawn from, and pool their records.
 
-    Mixed gets each template that all of those labels have.
+    ``columns_of(parent, rows)`` gives the columns of those rows of another label. Mixed gets each
+    template that all of those labels have.
     """
     matches = {parent: _matching_rows(mixed, rows, parent) for parent in parents}
     count = mixed.size if rows is None else len(rows)
@@ -73,7 +74,7 @@ def fill_mixed(
 
 
 def _matching_rows(mixed: Analysis, rows: np.ndarray | None, parent: Analysis) -> np.ndarray:
-    """For each row, the first of the parent's with the same values, or -1."""
+    """For each row of Mixed, the first row of ``parent`` with the same values, or -1."""
     shared = [
         name for name in IDENTIFYING_COLUMNS if name in mixed.columns and name in parent.columns
     ]
@@ -83,7 +84,7 @@ def _matching_rows(mixed: Analysis, rows: np.ndarray | None, parent: Analysis) -
 
 
 def _pooled(parents: list[Parent]) -> Method:
-    """The worst of the labels' records."""
+    """Combine the labels' records, taking the least favourable value of each entry."""
     records = [parent.record for parent in parents]
     waveforms, proofs = [r["waveform"] for r in records], [r["proof"] for r in records]
     pooled: Method = {

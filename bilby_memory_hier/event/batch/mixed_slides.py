@@ -26,9 +26,10 @@ class Parent(NamedTuple):
 def add_slides(
     method: Method, parents: Sequence[Parent], columns: Mapping[str, np.ndarray]
 ) -> None:
-    """Each label's slides count by its share of the rows' weight, at the lags that all have.
+    """Add the slides to a Mixed label's record, or the reason why it has none.
 
-    They are those of its whole posterior, of which the rows are a random draw.
+    Each label's slides count by its share of the rows' weight, at the lags that all labels have. A
+    label may have slid other rows than those in Mixed, but they are draws from the same posterior.
     """
     method["slides"] = {}
     for parent in parents:
@@ -58,6 +59,8 @@ def add_slides(
 def _pooled(
     slides: list[Slides], lags: np.ndarray, shares: np.ndarray, power_shares: np.ndarray
 ) -> Slides:
+    """Average the labels' slides, by their ``shares`` of the weight and of the squared SNR."""
+
     def column(name: str) -> np.ndarray:
         return np.array([getattr(each, name) for each in slides])
 

@@ -35,6 +35,8 @@ def candidate_labels(analyses: Sequence[Analysis], labels: Sequence[str] = ()) -
 
 
 class Plan:
+    """Decides which of a file's analyses and rows still need columns in the ``target`` file."""
+
     def __init__(self, path: PathLike, options: Options):
         self.path, self.options = Path(path), options
         self.target = Path(path if options.output is None else options.output)
@@ -57,7 +59,7 @@ class Plan:
             self._check_suffix()
 
     def _check_suffix(self) -> None:
-        """bilby tells a file's format from its name."""
+        """Refuse a copy whose name implies another format, since bilby goes by the name."""
         suffixes: tuple[str, ...] = (".hdf5", ".h5")
         if isinstance(self.analyses[0], JsonResult):
             suffixes = (".gz",) if is_gzip(self.path) else (".json",)
@@ -116,6 +118,7 @@ class Plan:
         return {}
 
     def _is_copy(self, analysis: Analysis, copy: Analysis) -> bool:
+        """Whether ``copy`` holds the very samples that the options ask of ``analysis``."""
         differing = {*analysis.columns} ^ {*copy.columns}
         if not all(name.endswith(COLUMNS) for name in differing):
             return False
@@ -127,9 +130,10 @@ class Plan:
         return np.array_equal(row_hashes(ours), row_hashes(copy.posterior().numbers(names)))
 
     def stored(self, analysis: Analysis, rows: np.ndarray | None) -> Addition | None:
-        """The columns to keep for these rows, from the target or else the file.
+        """The columns that the target, or else the original file, already has for these rows.
 
-        Their record is None unless it is tied to them. Columns that are stale are an error.
+        Their record is None unless its fingerprint shows that it belongs to them. Raises InputError
+        for columns that no longer describe their rows.
         """
         if self.options.overwrite and analysis in self.chosen:
             return None
@@ -148,7 +152,7 @@ class Plan:
         return is_slid and _has_templates(stored.columns, templates)
 
     def carried_over(self, analysis: Analysis) -> Addition:
-        """The columns and the record that the target has for this analysis, whatever they are."""
+        """The target's columns and record for an analysis that this run leaves alone, unchecked."""
         copy = self.written[analysis]
         return replace(self._columns_in(copy, analysis), record=copy.record)
 
@@ -169,7 +173,7 @@ class Plan:
 
     @cached_property
     def settled(self) -> Analysis | None:
-        """The best label, if an earlier run chose it from among the same ones."""
+        """With ``best_label``, the label that an earlier run chose from the same candidates."""
         for place, analysis in enumerate(self.chosen):
             if self._is_done(analysis) and (record := self.written[analysis].record):
                 better = {str(each.label) for each in self.chosen[:place]}
@@ -195,7 +199,7 @@ class Plan:
 
 
 def has_columns(analysis: Analysis) -> bool:
-    """Whether it has the paper's three."""
+    """Whether the analysis has the three columns of the template ``paper``."""
     return _has_templates(analysis.columns, [PAPER])
 
 

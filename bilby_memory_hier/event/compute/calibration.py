@@ -16,6 +16,8 @@ Parameters = Mapping[str, float]
 
 
 class Calibration(ABC):
+    """One detector's calibration, which reads the posterior's ``columns``."""
+
     columns: list[str]
     description: str
 
@@ -23,7 +25,7 @@ class Calibration(ABC):
     def factor(self, parameters: Parameters) -> np.ndarray: ...
 
     def bilby_model(self) -> bilby.gw.calibration.Recalibrate:
-        """The same factor, for a bilby interferometer with the same band."""
+        """Wrap it as the calibration model of a bilby interferometer with the same band."""
         return _AsBilbys(self)
 
 
@@ -51,7 +53,7 @@ class Spline(Calibration):
 
 
 class Curves(Calibration):
-    """One of a table of curves, chosen by an index."""
+    """A table of calibration curves, of which each sample's index chooses one."""
 
     def __init__(self, column: str, curves: np.ndarray):
         self.columns, self._curves = [column], curves
@@ -65,7 +67,7 @@ class Curves(Calibration):
 
 
 class OwnModel(Calibration):
-    """Any other subclass of bilby's ``Recalibrate``."""
+    """The user's own subclass of bilby's ``Recalibrate``, which is called for each sample."""
 
     def __init__(self, model: Any, detector: str, frequencies: np.ndarray, columns: Sequence[str]):
         self._model, self._frequencies = model, frequencies
@@ -79,6 +81,7 @@ class OwnModel(Calibration):
 
 
 def bilby_spline(prefix: str, count: int, ends: Sequence[float], grid: np.ndarray) -> Spline:
+    """bilby's cubic spline on ``grid``, with ``count`` nodes between the frequencies ``ends``."""
     amplitudes, phases = (
         [f"{prefix}{kind}_{node}" for node in range(count)] for kind in ("amplitude", "phase")
     )
@@ -93,7 +96,10 @@ def bilby_spline(prefix: str, count: int, ends: Sequence[float], grid: np.ndarra
 
 
 def lalinference_spline(prefix: str, count: int, ends: Sequence[float], grid: np.ndarray) -> Spline:
-    """LALInference's spline has natural ends, where bilby's has no knot."""
+    """LALInference's cubic spline, which has the natural boundary condition.
+
+    bilby's has the not-a-knot condition, so the two differ between the outer nodes.
+    """
     amplitudes, phases = (
         [f"{prefix}{kind}_{node}" for node in range(count)] for kind in ("amp", "phase")
     )

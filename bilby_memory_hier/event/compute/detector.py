@@ -100,6 +100,7 @@ class Detector:
         waveform: Polarizations,
         terms: Sequence[tuple[Polarizations, Polarizations | None]] = (),
     ) -> Projection:
+        """Whiten a sample's waveform, and each template's ``terms``, as this detector sees them."""
         # Templates may share a shape, which is then projected once.
         waves = {id(wave): wave for pair in [[waveform], *terms] for wave in pair if wave}
         seen = dict(zip(waves, self.whitened(parameters, *waves.values()), strict=True))
@@ -107,11 +108,11 @@ class Detector:
         return Projection(seen[id(waveform)], pairs)
 
     def products(self, parameters: Parameters, waveform: Polarizations) -> list[float]:
-        """<h|h> and both parts of <h|d>."""
+        """<h|h>, and the real and imaginary parts of <h|d>, for the waveform h and the data d."""
         return self.overlaps(self.project(parameters, waveform))
 
     def overlaps(self, seen: Projection) -> list[float]:
-        """The waveform's ``products``, then the ``Overlaps`` of each template."""
+        """The waveform's three ``products``, followed by the ``Overlaps`` of each template."""
         h, data = seen.waveform, self.whitened_data
         overlap = np.vdot(h, data)
         products = [_inner(h, h), overlap.real, overlap.imag]

@@ -38,14 +38,17 @@ class Block(NamedTuple):
 
 
 class Results(NamedTuple):
-    """A row of products for each sample, and a row of the slider's values for each slid one."""
+    """The evaluator's output: a row of inner ``products`` for each sample.
+
+    ``slides`` has a row of the slider's values for each sample that is slid.
+    """
 
     products: np.ndarray
     slides: np.ndarray
 
 
 class Logs(NamedTuple):
-    """Where each part of the results is kept as it comes."""
+    """The files to which finished rows are appended, so that an interrupted run can resume."""
 
     products: RowLog
     slides: RowLog
@@ -53,7 +56,10 @@ class Logs(NamedTuple):
 
 @dataclass(frozen=True)
 class Evaluator:
-    """Maps rows of parameters to rows of each detector's products, then the start error."""
+    """Computes, for each sample, the inner products in each detector and the start error.
+
+    The start error is the memory's estimated error where the model cannot start low enough.
+    """
 
     waveform: MemoryWaveform
     detectors: Sequence[Detector]
@@ -193,7 +199,7 @@ def evaluate(
 
 
 def _resume(logs: Logs, results: Results, place: np.ndarray) -> np.ndarray:
-    """Fill in what the logs hold. Returns the rows of which nothing is missing."""
+    """Copy the logged rows into ``results``, and return the numbers of those that are complete."""
     known, products = logs.products.read()
     results.products[known] = products
     slid, slides = logs.slides.read()
@@ -216,7 +222,7 @@ def _map(evaluator: Evaluator, blocks: Iterator[Block], count: int, npool: int, 
 
 
 def _evaluate_pickled(task: tuple[bytes, Block]) -> Results:
-    """Each worker, process or thread, unpickles a copy of its own, once."""
+    """Evaluate a block in a user's pool. Each worker unpickles its own evaluator, once."""
     pickled, block = task
     if getattr(_worker, "pickled", None) != pickled:
         _worker.evaluator, _worker.pickled = pickle.loads(pickled), pickled

@@ -14,11 +14,13 @@ def injection_lacks_ringdown(
     arguments: Mapping[str, Any] | None,
     is_configured: bool = False,
 ) -> bool:
-    """False for data with no recorded injection, which are taken as real.
+    """Whether the data hold a recorded injection whose waveform had no (2, 0) ringdown.
 
-    ``arguments`` are those of the injection's waveform, as far as they are known, and otherwise
-    the run's. The injection's parameters may overrule them. None stands for a source model
-    that we do not know, whose signal is taken as real too.
+    Data with no recorded injection are taken as real, and real data have the ringdown.
+
+    ``arguments`` are the injection's waveform arguments where they are known, and otherwise the
+    run's. The injection's parameters may overrule them. They are None for a source model that we
+    do not know, whose signal is taken as real too.
     """
     own = [
         as_mapping(getattr(each, "meta_data", None)).get("parameters") for each in interferometers

@@ -25,6 +25,8 @@ def recorded_lal(analysis: Analysis) -> str | None:
 
 @dataclass(frozen=True)
 class Drift:
+    """How the run's model has changed between the ``recorded`` lalsimulation and ours."""
+
     change: ModelChange
     recorded: str
 
@@ -51,5 +53,6 @@ class Drift:
 
 
 def known_drift(settings: WaveformSettings, recorded: str | None) -> Drift | None:
+    """The change in this model since the recorded version, or None if none is known."""
     change = model_change(settings, recorded)
     return Drift(change, recorded) if change and recorded else None

@@ -1,6 +1,7 @@
-"""The one path from a likelihood to its columns: probe a few samples, evaluate all, prove all.
+"""From a likelihood to its columns: check a few samples, evaluate all, and then check all.
 
-The likelihood may have been rebuilt from a file, or given by the user.
+The likelihood may have been rebuilt from a file, or given by the user. The check, or "proof",
+compares it with the SNRs that the run stored.
 """
 
 import copy
@@ -42,16 +43,16 @@ _PROBE_MISSED_FRACTION = 0.25
 
 @dataclass(frozen=True)
 class Task:
-    """The samples, the values that they must reproduce, and what to compute for them.
+    """The samples, the stored values that they must reproduce, and what to compute for them.
 
     Attributes
     ----------
     log_weights
-        The samples' own, if they have any.
+        The logarithms of the samples' own weights, or None for equal weights.
     explain
-        The error's text for a proof that misses.
+        Gives the error's text for a proof that fails.
     go_on
-        The sentence that tells how to do without a proof; None if the user has done so.
+        The sentence that tells the user how to go on without a proof. None if they have asked to.
     amplitude_prior
         The run's prior on A, if it had memory.
     """
@@ -86,10 +87,10 @@ def parameter_names(generator: WaveformGenerator, detectors: Sequence[Detector])
 
 
 class PlainLikelihood:
-    """Sky frame, geocentre time, the full frequency grid, and nothing marginalised.
+    """A run's likelihood in ra, dec and geocent_time, on the full grid, with nothing marginalised.
 
-    Making one compares a few samples with their stored values, and keeps that as ``probe``.
-    ``waveforms`` holds those samples' waveforms, for another likelihood with the same generator.
+    Making one compares a few samples with their stored values, and keeps the result as ``probe``.
+    Their waveforms are cached in ``waveforms``, for other likelihoods with the same generator.
     """
 
     def __init__(
@@ -125,12 +126,12 @@ class PlainLikelihood:
 
     @property
     def weighted_rows(self) -> tuple[np.ndarray, np.ndarray]:
-        """Some rows, and the weights with which they stand for the whole posterior."""
+        """The rows chosen for the time slides, with weights that make them represent all rows."""
         return choose_rows(self._task.samples, self._task.log_weights)
 
     @cached_property
     def sliding_evaluator(self) -> Evaluator:
-        """The evaluator of the long run, which slides its samples if the segment has room."""
+        """The evaluator for all samples. It also makes the time slides, if the segment has room."""
         rows, weights = self.weighted_rows
         for row in rows[:_PROBE_ROWS]:
             try:
@@ -141,13 +142,16 @@ class PlainLikelihood:
             if len(lags := choose_lags(self.detectors, times, signal)) < FEWEST_LAGS:
                 break
             names = [template.name for template in self.evaluator.templates]
-            gain = self._gain(self.probe.window)
+            gain = self.gain(self.probe.window)
             slider = Slider(self.detectors, names, gain, rows, weights, lags)
             return replace(self.evaluator, slider=slider)
         return self.evaluator
 
-    def _gain(self, window: Window) -> np.ndarray:
-        """A run that inflated the strain by 1 / sqrt(b) fitted signals too loud by as much."""
+    def gain(self, window: Window) -> np.ndarray:
+        """The factor on each detector's signal that corrects for the run's window convention.
+
+        A run that divided the strain by sqrt(b) fitted signals that were too loud by as much.
+        """
         factors = np.array([detector.window_factor for detector in self.detectors])
         return np.sqrt(factors) if window is Window.ON_STRAIN else np.ones_like(factors)
 
@@ -166,7 +170,7 @@ class PlainLikelihood:
         return self._stored.prove(products, self.detectors, rows, self._may_drift), products
 
     def require_probe(self) -> None:
-        """Stop before the long run if the few samples already miss."""
+        """Raise InputError, before all samples are computed, if the first few fail the proof."""
         if not self.probe.counts()[0]:
             return
         # A large change in LAL is let through only where it has left these samples alone.
@@ -196,7 +200,7 @@ class PlainLikelihood:
         return f" Or the model has changed from the run's lalsimulation {recorded} to {installed}."
 
     def finish(self, results: Results) -> tuple[dict[str, np.ndarray], Method]:
-        """Each template's columns, and how they were made, from the long run's ``results``."""
+        """Prove all samples, and return each template's columns and how they were made."""
         of_waveform, of_templates, start_errors = self.evaluator.split(results.products)
         proof = self._stored.prove(of_waveform, self.detectors, may_drift=self._may_drift)
         if self._stored:
@@ -220,7 +224,7 @@ class PlainLikelihood:
         if self._task.amplitude_prior is not None:
             method["amplitude_prior"] = describe_prior(self._task.amplitude_prior)
         columns = self._columns(of_templates, proof.window)
-        self._add_slides(method, results.slides, columns, self._gain(proof.window))
+        self._add_slides(method, results.slides, columns, self.gain(proof.window))
         return columns, method
 
     def _add_slides(
@@ -245,7 +249,7 @@ class PlainLikelihood:
             psd_scale = factors if window is Window.ON_PSD else ones
             as_sampled = Overlaps(*(overlap / psd_scale for overlap in of_templates[0]))
             log_integral = log_amplitude_integral(prior, *amplitude_parabola(as_sampled, ones)[:2])
-        gain = self._gain(window)
+        gain = self.gain(window)
         columns: dict[str, np.ndarray] = {}
         for template, overlaps in zip(self.evaluator.templates, of_templates, strict=True):
             score, precision, constant = amplitude_parabola(overlaps, gain)
@@ -275,7 +279,7 @@ class PlainLikelihood:
         }
 
     def key(self) -> str:
-        """A digest of all that the results depend on, so that stale ones are never resumed."""
+        """Hash all that the results depend on, so that a changed run never resumes old ones."""
         templates = self.evaluator.templates
         names = self.evaluator.names, [template.name for template in templates], self._ringdown
         digest = hashlib.sha256(repr((package_versions(), names)).encode())
@@ -298,7 +302,7 @@ class PlainLikelihood:
         return digest.hexdigest()[:24]
 
     def slides_key(self) -> str:
-        """The same, of what else a row's slides depend on."""
+        """Hash what a row's time slides depend on, beyond what ``key`` covers."""
         slider = self.sliding_evaluator.slider
         parts = [slider.lags, slider.gain.astype(np.float32)] if slider else []
         return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()[:8]

@@ -1,4 +1,4 @@
-"""Refuse a part of the user's likelihood that does something which our plain one would not."""
+"""Refuse a user's likelihood if its generator, response or noise model differs from bilby's."""
 
 import copy
 import inspect

@@ -48,6 +48,8 @@ class Window(Enum):
 
 @dataclass(frozen=True)
 class Comparison:
+    """One quantity in one detector, as rebuilt and as stored, for each sample."""
+
     detector: str
     quantity: str
     rebuilt: np.ndarray
@@ -58,9 +60,9 @@ class Comparison:
 
     @cached_property
     def excess(self) -> np.ndarray:
-        """Each row's error in tolerances; NaN where either value is missing.
+        """Each row's error divided by its tolerance, so that above 1 is a miss. NaN if unknown.
 
-        If the rows share an offset beyond its limit, they all miss.
+        If the rows share an offset beyond ``offset_limit``, they all miss.
         """
         with np.errstate(invalid="ignore", divide="ignore"):
             errors = (self.rebuilt - self.stored) / self.tolerance
@@ -78,6 +80,8 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Proof:
+    """All comparisons with the stored values, under one convention for the window factor."""
+
     window: Window
     comparisons: list[Comparison]
     # Where the comparisons allow for a change in LAL: the ordinary ones, which are enough too.
@@ -85,7 +89,10 @@ class Proof:
 
     @property
     def misfit(self) -> float:
-        """The mean log error, which favours settings that get any one detector exactly right."""
+        """A score by which to choose between guessed settings; lower is better.
+
+        It is a mean of logarithms, so it favours settings that get any one detector exactly right.
+        """
         logs = [np.log(c.typical_excess + 1e-3) for c in self.comparisons]
         return float(np.mean(logs)) if logs else 0.0
 
@@ -107,7 +114,10 @@ class Proof:
         return compared > 0 and missed <= missed_fraction * compared
 
     def failures(self) -> list[Comparison]:
-        """For each detector that misses, the first quantity to: the optimal SNR, if it does."""
+        """For each detector that misses, the comparison that best explains it.
+
+        That is the optimal SNR if it misses, since the matched-filter SNR is then bound to.
+        """
         misses = [int((c.excess > 1).sum()) for c in self.comparisons]
         first: dict[str, Comparison] = {}
         for comparison, count in zip(self.comparisons, misses, strict=True):
@@ -133,7 +143,10 @@ class Proof:
 
 
 class StoredValues:
-    """The stored values that can test both the PSD and the strain of every detector."""
+    """What a run stored that can test both the PSD and the strain of every detector.
+
+    That is the SNRs, or else an unmarginalised log likelihood. With neither, this object is false.
+    """
 
     def __init__(
         self,
@@ -164,10 +177,11 @@ class StoredValues:
         rows: Any = slice(None),
         may_drift: bool = False,
     ) -> Proof:
-        """The comparison under the window convention that fits. A tie goes to the right one.
+        """Compare with the stored values, under the window convention that fits them best.
 
-        ``products`` holds <h|h> and both parts of <h|d>, as (row, detector, 3). With ``may_drift``,
-        the run's model is known to differ a little from ours.
+        A tie goes to the correct convention, which applies no factor. ``products`` holds <h|h> and
+        both parts of <h|d>, with the shape (row, detector, 3). ``may_drift`` says that the run's
+        model is known to differ a little from ours.
         """
         proofs = [Proof(w, self._compare(products, detectors, rows, w)) for w in self._windows]
         right, *others = map(_allowing_drift, proofs) if may_drift else proofs
@@ -205,9 +219,10 @@ class StoredValues:
 
 
 def _allowing_drift(proof: Proof) -> Proof:
-    """The proof with each sample's common phase taken out, and held to a limit of its own.
+    """Repeat the proof, allowing each sample a small phase that is common to the detectors.
 
-    The optimal SNRs do not see that phase, so the PSDs are tested exactly as before.
+    A small change in LAL's model acts like such a phase. The optimal SNRs do not see it, so the
+    PSDs are tested exactly as before.
     """
     turned = [c for c in proof.comparisons if c.quantity == MATCHED and np.iscomplexobj(c.stored)]
     if not turned:
@@ -229,7 +244,10 @@ def _allowing_drift(proof: Proof) -> Proof:
 
 
 def detectors_without_signal(products: np.ndarray, detectors: Sequence[Detector]) -> list[str]:
-    """Where the data fit the samples' signal far worse than none. No true posterior does so."""
+    """Name the detectors whose data lack the signal that the samples describe.
+
+    There the waveform fits far worse than no signal at all, which no true posterior allows.
+    """
     usable = products[np.isfinite(products).all(axis=(1, 2))]
     if not len(usable):
         return []
@@ -243,7 +261,7 @@ def detectors_without_signal(products: np.ndarray, detectors: Sequence[Detector]
 
 
 def describe(comparison: Comparison) -> str:
-    """What misses, with the numbers of a typical row that does, and what that points to."""
+    """Say what misses, with the numbers of a typical row, and what the likely cause is."""
     excess = np.nan_to_num(comparison.excess)
     missed = np.flatnonzero(excess > 1)
     row = missed[np.argsort(excess[missed])[len(missed) // 2]]

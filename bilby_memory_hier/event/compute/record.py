@@ -35,7 +35,7 @@ def make_record(
     analysis: Analysis,
     rows: np.ndarray | None = None,
 ) -> Record:
-    """A record of plain JSON values, for these columns beside these rows of the analysis."""
+    """Build the record, in plain JSON values, of these columns for these rows of the analysis."""
     names = [name for name in tied_columns(analysis.columns) if not name.endswith(COLUMNS)]
     table = analysis.posterior(rows).numbers(names) | dict(columns)
     record: Record = {

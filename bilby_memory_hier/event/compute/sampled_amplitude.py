@@ -1,7 +1,7 @@
-"""A run that sampled the memory's amplitude itself, or fixed it.
+"""Undo the memory in a run that sampled its amplitude A, or fixed it.
 
-With A set aside, its samples follow the posterior without memory times
-``Int p(A) exp(A score - A**2 precision / 2) dA``. Taking the log of that from log w undoes it.
+The samples of the other parameters follow the posterior without memory, times
+``Int p(A) exp(A score - A**2 precision / 2) dA``. Subtracting the log of that from log w undoes it.
 """
 
 from contextlib import suppress
@@ -68,6 +68,7 @@ def amplitude_prior(
 
 
 def _recorded(analysis: Analysis) -> Any:
+    """Build the prior on A from its text in the file, or return None if the file has none."""
     configured = split_prior_dict(str(analysis.config.get("prior_dict")))
     text = analysis.priors.get(AMPLITUDE, configured.get(AMPLITUDE))
     if text is None:

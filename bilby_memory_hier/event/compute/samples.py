@@ -61,9 +61,9 @@ def sample_parameters(
 
 
 def _converted(posterior: Posterior, names: list[str]) -> dict[str, np.ndarray]:
-    """Those of the names that bilby's conversion can derive.
+    """Derive as many of the named parameters as bilby's conversion can.
 
-    Row by row, as in the likelihood: on arrays, one spin of zero would set every tilt to zero.
+    It runs row by row, as in the likelihood: on arrays, one spin of zero would zero every tilt.
     """
     known = posterior.numbers(
         column
@@ -114,9 +114,10 @@ def _fill_sky_and_time(
 
 
 def check_drawn_back(posterior: Posterior, placeholders: dict[str, float | None]) -> None:
-    """Refuse marginalised parameters that were left at bilby's placeholder.
+    """Refuse a posterior in which a marginalised parameter was never sampled afterwards.
 
-    A placeholder of None is unknown: then any constant column is taken for one.
+    bilby leaves such a column at a placeholder value until it is "drawn back". Where that value is
+    given as None it is unknown, and a constant distance is taken for it.
     """
     for name, placeholder in placeholders.items():
         column = MARGINALIZED_COLUMN[name]

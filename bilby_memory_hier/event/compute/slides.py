@@ -35,10 +35,10 @@ _STRAY_TIMES = 0.01
 def choose_rows(
     samples: pd.DataFrame, log_weights: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows to slide, and the weights with which they stand for all of the rows.
+    """Choose the rows to slide, and the weights that make them represent all of the rows.
 
-    This is priority sampling (Duffield, Lund & Thorup 2007), with a hash of each row for its
-    random number. So neither the choice nor its order depends on the order of the rows.
+    This is priority sampling (Duffield, Lund & Thorup 2007), with a hash of each row as its random
+    number. So the choice does not depend on the order of the rows. A repeated row is slid once.
     """
     weights = np.isfinite(samples.to_numpy()).all(axis=1) * np.exp(
         0.0 if log_weights is None else log_weights - log_weights.max()
@@ -57,9 +57,10 @@ def _lags_a_segment(detectors: Sequence[Detector]) -> int:
 
 
 def choose_lags(detectors: Sequence[Detector], times: np.ndarray, signal: Signal) -> np.ndarray:
-    """The nearest lags, in steps, that keep the memory clear of the merger and of the tapers.
+    """Choose the smallest lags that keep the memory clear of the merger and the window's tapers.
 
-    ``times`` are the samples' ``geocent_time``, and ``signal`` is one sample's.
+    They are counted in steps of about 1/256 s. ``times`` are the samples' ``geocent_time``, and
+    ``signal`` is one sample's.
     """
     duration = detectors[0].duration
     pulse = max(
@@ -82,6 +83,7 @@ def choose_lags(detectors: Sequence[Detector], times: np.ndarray, signal: Signal
 
 
 def _lowest_frequency(detector: Detector) -> float:
+    """The frequency below which a step, such as the memory, has next to no SNR."""
     positive = detector.frequencies > 0
     frequencies = detector.frequencies[positive]
     below = np.cumsum((detector.whitening[positive] / frequencies) ** 2)
@@ -97,10 +99,10 @@ def no_room_reason(detectors: Sequence[Detector]) -> str:
 
 @dataclass(frozen=True)
 class Slider:
-    """Slides the ``rows`` of one analysis, which stand for all of them with these ``weights``.
+    """Computes the time slides of the chosen ``rows``, and averages them with their ``weights``.
 
     ``gain`` multiplies the signal in each detector. ``templates`` are names, of which the first two
-    are paper and completed. Those differ only at the merger, and so share each sample's slides.
+    are paper and completed. Those two differ only at the merger, so they share their slides.
     """
 
     detectors: Sequence[Detector]
@@ -115,7 +117,11 @@ class Slider:
         return (len(self.templates) - 1) * (len(self.lags) + 1)
 
     def __call__(self, projections: Sequence[Projection]) -> np.ndarray:
-        """For each template but the paper's: the lags in one trial, then the score at each lag."""
+        """Slide one sample, for each template but the paper's.
+
+        Each template gives the number of lags over which its noise is correlated, and then its score
+        at each lag.
+        """
         return np.concatenate([self._one(projections, i) for i in range(1, len(self.templates))])
 
     def _one(self, projections: Sequence[Projection], template: int) -> np.ndarray:
@@ -141,7 +147,7 @@ class Slider:
         return np.append(lags_a_trial, scores)
 
     def pooled(self, values: np.ndarray, columns: Mapping[str, np.ndarray]) -> dict[str, Slides]:
-        """Each template's slides, from the ``values`` of our rows and the columns of all rows."""
+        """Average the slid samples' ``values`` into each template's slides for the whole event."""
         of_rows = values.reshape(len(self.rows), -1, len(self.lags) + 1)
         good = ~np.isnan(values[:, 0])
         rows, weights = self.rows[good], self.weights[good]

@@ -1,4 +1,4 @@
-"""What an analysis' columns say of its event."""
+"""The numbers that summarise one event, for its record and the printed table."""
 
 import math
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ AMPLITUDE_BOUNDS = (-100.0, 100.0)
 def summarize(
     columns: Mapping[str, np.ndarray], method: Method, analysis: Analysis, rows: np.ndarray | None
 ) -> EventSummary:
-    """The numbers of the template ``completed``, for these rows with their weights."""
+    """Summarise the template ``completed``, for these rows with their weights."""
     own = read_log_weights(analysis, rows)
     table = {**columns, **({} if own is None else {OWN_LOG_WEIGHT: own})}
     terms = event_terms(table, COMPLETED, analysis.name)

@@ -64,7 +64,7 @@ def resample(strain: Strain, rate: float, method: str, detector: str) -> Strain:
 
 
 def decimation_gain(frequencies: np.ndarray) -> np.ndarray:
-    """What GWOSC's 4 kHz strain is, relative to the 16 kHz strain that it was made from.
+    """The amplitude of GWOSC's 4 kHz strain, relative to the 16 kHz strain that it was made from.
 
     ``scipy.signal.decimate`` runs a Chebyshev filter forwards and backwards. Its ripple leaves
     the strain 1.1% low at low frequencies. Above its passband nothing can be restored.
@@ -125,7 +125,10 @@ def estimate_psd(strain: Strain, settings: RunSettings, roll_off: float) -> np.n
 def inject(
     interferometer: Any, parameters: dict[str, Any], settings: RunSettings, in_time_domain: bool
 ) -> None:
-    """Add the run's injection, as bilby_pipe does to real noise or as bilby does to any."""
+    """Add the run's injection to the data.
+
+    bilby_pipe adds it to real noise ``in_time_domain``, and bilby itself in the frequency domain.
+    """
     config, source = settings.config, settings.source_model
     if is_sparse(source):
         source = "lal_binary_black_hole"

@@ -1,4 +1,4 @@
-"""A run's configuration in bilby_pipe's terms, from any of the dialects that files hold."""
+"""A run's configuration under bilby_pipe's names, whether bilby_pipe or LALInference wrote it."""
 
 import ast
 import math
@@ -62,7 +62,7 @@ class Config:
             raise InputError(f"its setting {key} = {value!r} is not a dictionary.") from error
 
     def frequencies(self, key: str, detectors: list[str]) -> dict[str, float]:
-        """A number for all detectors, or one for each and perhaps for the waveform."""
+        """A frequency for each detector, from a number or a dict. A dict may add ``waveform``."""
         if isinstance(self[key], dict) or "{" in str(self[key]):
             return {name: as_number(value, key) for name, value in self.mapping(key).items()}
         return {} if self[key] is None else dict.fromkeys(detectors, as_number(self[key], key))

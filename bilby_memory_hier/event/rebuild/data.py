@@ -1,4 +1,4 @@
-"""A run's detectors, for each guess at what its file does not record."""
+"""Build a run's detectors from its strain and PSDs, for given guesses at unrecorded settings."""
 
 import copy
 from typing import Any
@@ -31,7 +31,11 @@ _BILBY_MINIMUM_FREQUENCY = 20.0
 
 
 class EventData:
-    """``alternatives`` holds the candidates for each unrecorded setting, likeliest first."""
+    """One run's strain and PSDs, read once, from which its detectors can be built many times.
+
+    ``alternatives`` holds the candidates for each setting that the file does not record, with the
+    likeliest first.
+    """
 
     def __init__(
         self, sources: Sources, settings: RunSettings, options: Options, posterior: Posterior

@@ -12,7 +12,7 @@ from ...files.stored import as_mapping
 
 
 def dumped_interferometers(path: Path, detectors: list[str]) -> dict[str, Any]:
-    """These detectors only: a single-detector run shares its dump with the others."""
+    """Read the named detectors from a data dump, which may hold more than the run used."""
     stored = read_dump(path)
     if missing := [name for name in detectors if name not in stored]:
         raise InputError(f"the data dump {path} has no {', '.join(missing)}.")

@@ -42,7 +42,7 @@ _STALE_SNRS = (
 
 
 def _checked_model(settings: RunSettings) -> WaveformSettings:
-    """A model or arguments that cannot be used stop the run before data are fetched."""
+    """Check the model and its arguments, so that a bad one stops before data are fetched."""
     try:
         return MemoryWaveform(rebuild_generator(settings, {})).model.settings
     except InputError:
@@ -54,7 +54,7 @@ def _checked_model(settings: RunSettings) -> WaveformSettings:
 
 
 def _check_argument_names(options: Options, model: WaveformSettings) -> None:
-    """bilby only logs an argument that LAL does not know."""
+    """Refuse a waveform argument that LAL does not know, which bilby would only log."""
     for name in [] if model.through_gwsignal else options.waveform_arguments:
         is_lals = hasattr(lalsimulation, f"SimInspiralWaveformParamsInsert{name}")
         if name in model.options and not (is_lals or name in _BILBYS_ARGUMENTS):
@@ -62,9 +62,9 @@ def _check_argument_names(options: Options, model: WaveformSettings) -> None:
 
 
 class Rebuild:
-    """The likelihood of one analysis, for all of its samples or for ``rows``.
+    """The rebuilt likelihood of one analysis, for all of its samples or for ``rows``.
 
-    Making one proves it on a few samples, so that a wrong input stops before the long run.
+    Making one proves it on a few samples, so that a wrong input stops before all are computed.
     """
 
     def __init__(self, analysis: Analysis, rows: np.ndarray | None, options: Options):
@@ -185,7 +185,7 @@ class Rebuild:
         return self._data.interferometers(self._guesses)
 
     def evaluate(self, folder: Path, writer: str = "main", share: slice = slice(None)) -> Results:
-        """The long run, or a ``share`` of its rows. Those that are finished go into ``folder``."""
+        """Compute all rows, or a ``share`` of them. Finished rows are logged in ``folder``."""
         analysis, options = self._analysis, self._options
         evaluator, key = self.likelihood.sliding_evaluator, self.likelihood.key()
         slides_key = f"{key}.{self.likelihood.slides_key()}"

@@ -1,4 +1,4 @@
-"""What a result file says of the likelihood that made it, and that likelihood's generator."""
+"""Read a run's settings from its result file, and rebuild its waveform generator."""
 
 import re
 from collections.abc import Mapping
@@ -28,7 +28,10 @@ _GENERATOR_FLAGS = ("spinning", "eccentric", "tidal")
 
 @dataclass(frozen=True)
 class RunSettings:
-    """A band edge, or the roll-off, that the file does not record is missing or None."""
+    """The settings of a run's likelihood.
+
+    A band edge that the file does not record is absent from its dict, and such a roll-off is None.
+    """
 
     detectors: list[str]
     duration: float
@@ -56,7 +59,7 @@ class RunSettings:
 
 
 def read_settings(analysis: Analysis, options: Options) -> RunSettings:
-    """Options come first, then bilby's record of the likelihood, then the configuration."""
+    """Take each setting from the options, or else bilby's record, or else the configuration."""
     config, likelihood = read_config(analysis), analysis.likelihood
     digest = analysis.summary
 
@@ -143,7 +146,10 @@ def _band_edge(
 
 
 def _configured_arguments(config: Config, detectors: list[str]) -> dict[str, Any]:
-    """The waveform's arguments as bilby_pipe derives them. It gets the widest band, even 0."""
+    """The waveform's arguments, as bilby_pipe derives them from its configuration.
+
+    The waveform gets the widest of the detectors' bands, and its minimum frequency may be 0.
+    """
     arguments = {
         "waveform_approximant": config["waveform_approximant"],
         "reference_frequency": config.number("reference_frequency"),

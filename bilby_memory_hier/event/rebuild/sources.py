@@ -67,7 +67,7 @@ class Sources:
         return self._analysis.injection_parameters
 
     def psd(self, name: str) -> np.ndarray | None:
-        """The (frequency, PSD) table; None if the run had none but its own default or estimate."""
+        """A detector's (frequency, PSD) table. None if the run estimated it or used bilby's own."""
         used = self.used[name]
         if self._options.psd:
             path = Path(self._options.psd[name]).expanduser()
@@ -138,7 +138,7 @@ class Sources:
             ) from error
 
     def advice(self, name: str) -> str:
-        """How to get the strain that the run used."""
+        """A sentence that tells the user how to supply the strain that the run used."""
         channel = self._settings.channels.get(name)
         if is_glitch_subtracted(channel):
             return (
@@ -196,10 +196,10 @@ def open_rate(settings: RunSettings) -> int:
 
 
 def locate(recorded: Any, result: Path) -> list[Path]:
-    """The files that a recorded path, pattern or list names; empty if there are none.
+    """Find the files that a recorded path, pattern or list names, even if the run was moved.
 
-    A path is tried as written, from the result's folder and each one above it. Then so is each
-    shorter tail of it. The working directory plays no part.
+    The path is tried from the result's folder and each folder above it, and then again with its
+    leading folders dropped one by one. The working directory plays no part.
     """
     if isinstance(recorded, list):
         return [path for entry in recorded for path in locate(entry, result)]

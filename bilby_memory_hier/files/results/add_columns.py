@@ -37,7 +37,7 @@ class Addition:
     rows: np.ndarray | None = None
 
     def part(self, rows: np.ndarray | None) -> "Addition | None":
-        """The columns of these sorted rows alone, or None unless it has them all."""
+        """Select these sorted rows of the analysis. None if some of them have no columns here."""
         if rows is None:
             return self if self.rows is None else None
         if self.rows is not None and not np.isin(rows, self.rows).all():
@@ -47,7 +47,7 @@ class Addition:
 
 
 def write_columns(target: Path, additions: Mapping[Analysis, Addition], slim: bool = False) -> None:
-    """Replace ``target``, atomically, by the analyses' file with the additions made.
+    """Write the analyses' file, with the additions, to ``target``, replacing it in one step.
 
     A ``slim`` PESummary file has only the labels with additions.
     """
@@ -139,7 +139,10 @@ def _copy_group(old: h5py.Group, new: h5py.Group, leave_out: set[Any]) -> None:
 
 
 def _copy_member(old: Any, new: h5py.Group, name: str, leave_out: set[Any]) -> h5py.Group:
-    """A group of its own, even in place of a link or of a dataset that stands for None."""
+    """Copy the group ``name``, less the members in ``leave_out``, and return the copy.
+
+    The copy is a real group even where the original is a link, is absent, or stands for None.
+    """
     group = new.create_group(name)
     if isinstance(old, h5py.Group) and isinstance(old.get(name), h5py.Group):
         _copy_group(old[name], group, leave_out)
@@ -164,7 +167,10 @@ def _write_json(result: JsonResult, draft: Path, addition: Addition) -> None:
 def _json_edits(
     result: JsonResult, file: BinaryIO, addition: Addition
 ) -> Iterator[tuple[tuple[int, int], Callable[[], str]]]:
-    """Each span to replace, and a function for its text, so that only one is held at a time."""
+    """Yield each byte span to replace, with a function that gives its new text.
+
+    The texts are made only when called for, so that one column is in memory at a time.
+    """
     index = result.index
 
     def put(parent: tuple[str, ...], name: str, value: Any) -> tuple[tuple[int, int], Any]:

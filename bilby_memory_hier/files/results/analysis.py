@@ -73,7 +73,7 @@ class Analysis(ABC):
         return Posterior(self.columns, partial(self.read, rows=rows))
 
     def sampled_log_likelihoods(self) -> np.ndarray:
-        """The values that the sampler itself found, which later steps leave alone."""
+        """The log likelihoods that the sampler stored, which bilby's reweight leaves alone."""
         return np.empty(0)
 
     @property
@@ -86,7 +86,7 @@ class Analysis(ABC):
 
     @property
     def true_parameters(self) -> dict[str, Any]:
-        """The injection that was given to the sampler or to PESummary, which only draw it."""
+        """The true values that the sampler or PESummary was given, to mark in its plots."""
         return {}
 
     @property
@@ -140,7 +140,7 @@ class Analysis(ABC):
 
     @property
     def event_name(self) -> str | None:
-        """The event name in the run's labels, unless it is a simulation that is only called so."""
+        """The GW name in the run's labels. None if the run is simulated, or at another time."""
         name = catalog_name(str(self.config.get("label"))) or catalog_name(str(self._title))
         if name is None or self.is_simulated:
             return None
@@ -170,7 +170,7 @@ class Analysis(ABC):
 
     @cached_property
     def record(self) -> Record | None:
-        """What the reweighter recorded. Only ``trusted_record`` knows if it is of these rows."""
+        """The reweighter's record, as stored. ``trusted_record`` checks it against the rows."""
         text = self.meta(RECORD_KEY)
         if text is None:
             return None

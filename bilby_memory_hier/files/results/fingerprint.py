@@ -1,7 +1,7 @@
-"""Tie a record to its rows, in a bounded number of bytes.
+"""A fingerprint of a table's rows, which shows later whether a record still belongs to them.
 
-A digest of the distinct rows recognises the whole set, in any order. A Bloom filter recognises
-a subset: it knows every row that it was made from, and hardly any other.
+A digest of the distinct rows recognises the whole set, in any order. A Bloom filter, of bounded
+size, recognises a subset: it knows every row that it was made from, and hardly any other.
 """
 
 import base64
@@ -33,7 +33,7 @@ _STAND_INS = {
 
 
 def tied_columns(columns: Sequence[str]) -> list[str]:
-    """The columns that say which sample a row is, under which likelihood, and its memory."""
+    """The columns to fingerprint: source parameters, the log likelihood and the memory columns."""
     stand_ins = "|".join(pattern for name, pattern in _STAND_INS.items() if name not in columns)
     return sorted(
         name
@@ -43,7 +43,7 @@ def tied_columns(columns: Sequence[str]) -> list[str]:
 
 
 def fingerprint(table: Mapping[str, np.ndarray], most_bytes: int = FILE_BYTES) -> RowsRecord:
-    """What recognises these rows later."""
+    """Make the fingerprint of a table, with a filter of at most ``most_bytes``."""
     # PESummary drops or fills a column that holds no numbers.
     columns = [name for name in sorted(table) if not np.isnan(table[name]).all()]
     hashes = _distinct_hashes(table, columns)
@@ -86,9 +86,10 @@ def _digest(hashes: np.ndarray) -> str:
 
 
 def _slots(hashes: np.ndarray, rows: int, bits: int) -> list[np.ndarray]:
-    """The bits that stand for each row, in a filter that is at most half full.
+    """The positions of each row's bits in the Bloom filter, with an array for each probe.
 
-    With too many rows for that, some fall beyond the filter's end, and go unchecked.
+    The filter is kept at most half full. With too many rows for that, some positions fall beyond
+    its end, and go unchecked.
     """
     probes = min(max(int(bits / rows * math.log(2)), 1), _MOST_PROBES)
     slots = np.uint64(max(bits, math.ceil(rows / math.log(2))))

@@ -38,7 +38,10 @@ def is_gzip(path: Path) -> bool:
 
 @functools.lru_cache(maxsize=1)
 def _unzipped(path: Path, stamp: tuple[int, ...]) -> IO[bytes]:
-    """Kept for the next read of the same file, and deleted when another takes its place."""
+    """Unzip to a temporary file, which is cached until another file is unzipped.
+
+    ``stamp`` is part of the cache's key, so that a changed file is unzipped again.
+    """
     text = tempfile.NamedTemporaryFile()  # noqa: SIM115
     with gzip.open(path) as zipped:
         shutil.copyfileobj(zipped, text)
@@ -48,7 +51,7 @@ def _unzipped(path: Path, stamp: tuple[int, ...]) -> IO[bytes]:
 
 @contextmanager
 def open_json(path: Path) -> Iterator[BinaryIO]:
-    """The file's text as a real, seekable file, with the file's name on any parsing error."""
+    """Open the JSON text, unzipped if need be. A parsing error becomes an InputError."""
     try:
         text = _unzipped(path, file_stamp(path)).name if is_gzip(path) else path
         with open(text, "rb") as file:

@@ -1,4 +1,4 @@
-"""Which analyses a label names, which stands for its event, and its memory."""
+"""Choose among a file's labels, and read the memory columns of the chosen one."""
 
 import logging
 import re
@@ -25,7 +25,10 @@ def is_reweighted(analysis: Analysis) -> bool:
 
 
 def memory_columns(analysis: Analysis, also: Sequence[str] = ()) -> pd.DataFrame:
-    """Every template's columns, if they can be trusted, and those of ``also`` that it has."""
+    """Read every template's columns, and those of ``also`` that the analysis has.
+
+    Raises InputError if they are missing, or no longer describe their rows.
+    """
     if not is_reweighted(analysis):
         raise InputError(f"{analysis.name} has no columns {MEAN} and {STD}. {REWEIGHT_ADVICE}")
     trusted_record(analysis)
@@ -54,7 +57,7 @@ def labelled_analyses(analyses: Sequence[Analysis], labels: Sequence[str]) -> li
 
 
 def in_order(analyses: Sequence[Analysis], labels: Sequence[str] = ()) -> list[Analysis]:
-    """By the first of ``labels`` that names each, and then in the paper's order."""
+    """Sort by the user's ``labels``, and then by the paper's order of waveform models."""
 
     def place(analysis: Analysis) -> int:
         return next((i for i, label in enumerate(labels) if analysis.is_called(label)), len(labels))
@@ -65,9 +68,9 @@ def in_order(analyses: Sequence[Analysis], labels: Sequence[str] = ()) -> list[A
 
 
 def ranked_analyses(analyses: Sequence[Analysis], labels: Sequence[str]) -> list[Analysis]:
-    """The analyses that have the memory columns, with the one to use first.
+    """List the analyses that have the memory columns, starting with the one to fit.
 
-    That is the first in order that is proven, if any is. Its columns can be trusted.
+    That is the first in order that is proven, if any is. Its record has been checked.
     """
     ranked = in_order([each for each in analyses if is_reweighted(each)])
     if not ranked:
@@ -87,7 +90,7 @@ def ranked_analyses(analyses: Sequence[Analysis], labels: Sequence[str]) -> list
 
 
 def _most_trusted(candidates: list[Analysis]) -> Analysis:
-    """The first that is proven, else the first without a proof, else one that missed its proof."""
+    """Choose the first that is proven, or else one without a proof, or else one that failed it."""
     usable: dict[bool | None, Analysis] = {}
     problems = []
     for each in candidates:

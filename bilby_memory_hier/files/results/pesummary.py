@@ -28,6 +28,8 @@ class SummaryLabel(Analysis):
                 f"{self.name} is in a layout older than GWTC-2's. Rewrite it with summarycombine."
             )
         self.columns, self.size = list(table.dtype.names), len(table)
+        self._row_bytes = table.dtype.itemsize
+        self._subset: tuple[np.ndarray, np.ndarray] | None = None
         self.is_external = group.file.filename != str(path)
 
     def _entry(self, where: str) -> Any:
@@ -90,7 +92,18 @@ class SummaryLabel(Analysis):
         return table if isinstance(table, np.ndarray) and table.ndim == 2 else None
 
     def blocks(self, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
-        """The table, or its sorted ``rows``, in structured arrays of bounded size."""
+        """The table, or its sorted ``rows``, in structured arrays of bounded size.
+
+        Any column costs a pass over the whole table, so a small set of rows is kept once read.
+        """
+        if rows is None or len(rows) * self._row_bytes > _BLOCK_BYTES:
+            yield from self._stored_blocks(rows)
+            return
+        if self._subset is None or not np.array_equal(self._subset[0], rows):
+            self._subset = rows.copy(), np.concatenate(list(self._stored_blocks(rows)))
+        yield self._subset[1]
+
+    def _stored_blocks(self, rows: np.ndarray | None) -> Iterator[np.ndarray]:
         with open_hdf5(self.path) as file:
             table = file[self.label][TABLE]
             step = max(1, _BLOCK_BYTES // table.dtype.itemsize)

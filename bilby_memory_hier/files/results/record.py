@@ -94,7 +94,10 @@ class OriginRecord(TypedDict, total=False):
 
 
 class Method(TypedDict):
-    """How columns were made. A Mixed label has ``drawn_from`` for ``sources`` and ``settings``."""
+    """The part of a record that says how the columns were made.
+
+    A Mixed label has ``drawn_from`` in place of ``sources`` and ``settings``.
+    """
 
     sources: NotRequired[dict[str, dict[str, str]]]
     settings: NotRequired[SettingsRecord]

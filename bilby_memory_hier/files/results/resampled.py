@@ -1,4 +1,4 @@
-"""What bilby's ``reweight`` leaves stale.
+"""Detect SNR columns that bilby's ``reweight`` has left out of date.
 
 It resamples to a new prior or likelihood, and replaces ``log_likelihood``. It keeps the record of
 the old likelihood and, unless it is given a conversion function, the old SNRs.

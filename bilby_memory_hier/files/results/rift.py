@@ -1,4 +1,4 @@
-"""Tell RIFT's labels, whose samples stand for no waveform, from bilby's and LALInference's."""
+"""Recognise labels made by RIFT, whose times and phases give no waveform that fits the data."""
 
 import re
 
@@ -10,9 +10,10 @@ _OWN_COLUMNS = {"p", "ps", "neff"}
 
 
 def is_rift(analysis: Analysis, by_name: bool = True) -> bool:
-    """By its configuration or its columns.
+    """Whether a label's configuration or columns show that RIFT made it.
 
-    GWTC-2.1 and GWTC-3 show it only ``by_name``, and by what their SEOBNRv4PHM labels lack.
+    GWTC-2.1 and GWTC-3 have neither. With ``by_name``, a label counts too if it is named after
+    SEOBNRv4PHM or RIFT, and lacks all that bilby and LALInference store.
     """
     if analysis.label is None or analysis.is_mixed:
         return False

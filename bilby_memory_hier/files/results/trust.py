@@ -1,4 +1,4 @@
-"""Whether stored memory columns still are a measurement of the rows that they stand beside."""
+"""Check that stored memory columns still describe the rows beside them, and real signals."""
 
 import math
 from collections.abc import Mapping
@@ -28,10 +28,10 @@ _checked: WeakKeyDictionary[Analysis, Record | None] = WeakKeyDictionary()
 
 
 def trusted_record(analysis: Analysis) -> Record | None:
-    """The record of an analysis' memory columns, once they are known to be fit for use.
+    """Check an analysis' memory columns, and return their record if they have one.
 
-    Raises InputError if they are stale, RIFT's, or from data that lack the signal. A record that
-    cannot be checked, since a column that it was tied to is gone, is not given as proven.
+    Raises InputError if the rows have changed since, are RIFT's, or come from data that lack the
+    signal. If a fingerprinted column is gone the check is impossible, and ``proven`` is None.
     """
     if analysis not in _checked:
         record = _current_record(analysis)
@@ -45,7 +45,7 @@ def trusted_record(analysis: Analysis) -> Record | None:
 
 
 def _current_record(analysis: Analysis) -> Record | None:
-    """The record, which must describe the analysis' rows."""
+    """Return the record, or raise InputError if it does not describe the analysis' rows."""
     record, posterior = analysis.record, analysis.posterior()
     problem = _why_stale(record, posterior) if record else None
     if problem is None and not (record and "rows" in record):
@@ -66,7 +66,7 @@ def is_tied(analysis: Analysis) -> bool:
 
 
 def check_table(table: Any, record: Record | None, name: str) -> None:
-    """The same checks for a DataFrame that carries a record, as ``add_memory`` returns."""
+    """Make the checks of ``trusted_record`` on a DataFrame, such as `add_memory` returns."""
     if record is None or not hasattr(table, "columns"):
         return
     posterior = Posterior(list(table.columns), table.__getitem__)
@@ -97,7 +97,10 @@ def _why_stale(record: Record, posterior: Posterior) -> str | None:
 
 
 def _summary_differs(record: Record, columns: Mapping[str, np.ndarray]) -> bool:
-    """Format 1 has no fingerprint, but it counted its rows and summed over them."""
+    """Whether the columns contradict the record's count of rows or its summary.
+
+    This stands in for the fingerprint, which format 1 lacks.
+    """
     if (
         len(columns) < 2
         or not len(columns[MEAN])
@@ -123,6 +126,7 @@ def _summary_differs(record: Record, columns: Mapping[str, np.ndarray]) -> bool:
 
 
 def _check_measured(record: Record, posterior: Posterior, name: str) -> None:
+    """Refuse columns that were computed on data which lack the samples' signal."""
     proof = record["proof"]
     missing = proof.get("signal_missing", [])
     if "rows" not in record and 2 * proof.get("rows_missed", 0) > proof.get("rows_compared", 0):
@@ -141,12 +145,12 @@ def no_signal_message(detectors: list[str]) -> str:
     return (
         f"the {' and '.join(detectors)} data lack the signal that its samples describe. "
         "Subtracting a waveform from such data leaves a false memory, so it measures nothing. "
-        "Use the run's own strain and times."
+        "Use the run's own strain and times: its time slides then show what noise alone gives."
     )
 
 
 def _check_parents(record: Record, mixed: Analysis) -> None:
-    """Format 1 could force columns onto a RIFT label, and then pool them into Mixed."""
+    """Refuse a Mixed label with columns from a RIFT label, which format 1 allowed."""
     for each in mixed.siblings:
         if record.get("drawn_from", {}).get(str(each.label)) and is_rift(each):
             raise InputError(

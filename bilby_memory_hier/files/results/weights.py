@@ -1,8 +1,8 @@
-"""Which of a file's columns of weights still apply to its samples.
+"""Read the samples' own weights from a result, unless resampling has already applied them.
 
-Weights count, unless resampling has spent them. bilby's ``reweight`` with ``use_nested_samples``
-multiplies in the nested samples' ``weights``, resamples, and leaves that column behind. It uses no
-other column, and neither does PESummary's reweighting to another distance prior.
+bilby's ``reweight`` with ``use_nested_samples`` multiplies in the nested samples' ``weights``,
+resamples, and leaves that column behind. Such weights are "spent", and must not count again. It
+uses no other column, and neither does PESummary's reweighting to another distance prior.
 """
 
 import re
@@ -21,10 +21,10 @@ _MCMC_SAMPLERS = re.compile("mc|zeus|kombine", re.IGNORECASE)
 
 
 def read_log_weights(analysis: Analysis, rows: np.ndarray | None = None) -> np.ndarray | None:
-    """log W, less its largest value, for every sample or for the sorted ``rows``.
+    """The log of the samples' own weights, with a maximum of 0, for all rows or for ``rows``.
 
-    None if the samples have equal weight. An InputError if the file does not show whether a
-    column still applies.
+    None if the samples have equal weight. Raises InputError if the file does not show whether a
+    column of weights still applies.
     """
     names = weight_columns(analysis.columns)
     if not names:

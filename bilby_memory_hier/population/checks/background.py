@@ -32,7 +32,7 @@ _ERRORS_ALLOWED, _NEGLIGIBLE = 5, 0.1
 
 
 class Histogram(NamedTuple):
-    """Of the catalog's statistic over its slides, in their standard deviations."""
+    """The catalog's statistic over its slides, in units of their standard deviation."""
 
     edges: np.ndarray
     alone: np.ndarray
@@ -65,7 +65,11 @@ def event_noise(posterior: Any, template: Any, name: str) -> EventNoise:
 def measure_background(
     posteriors: Sequence[Any], template: Any, bounds: MemoryBounds, seed: int
 ) -> Background | None:
-    """None if no event was slid, or tried to be. The samples keep their own weights."""
+    """Combine the events' time slides, and fit again with each event's noise rescaled.
+
+    The samples keep their own weights, and no population is applied. Returns None if no event's
+    record has slides, or a reason for having none.
+    """
     names = [event_name(each, index) for index, each in enumerate(posteriors)]
     found = [event_slides(x, template, name) for x, name in zip(posteriors, names, strict=True)]
     reasons = list(map(_why_uncovered, posteriors, found))
@@ -121,7 +125,7 @@ _NO_RECORD = "it has no time slides, as a table or a file of format version 1 ha
 
 
 def _why_uncovered(posterior: Any, slides: Slides | None) -> str:
-    """Empty for an event that the background covers."""
+    """Why the background leaves an event out. Empty if it does not."""
     if slides is None:
         record = event_metadata(posterior).get("record")
         return str(record.get("no_slides", _NO_RECORD)) if record else _NO_RECORD
@@ -131,9 +135,10 @@ def _why_uncovered(posterior: Any, slides: Slides | None) -> str:
 
 
 def _with_noise(terms: MemoryTerms, variance: float) -> Mixture:
-    """The event if its PSD were this many times higher, which divides every inner product.
+    """The event's samples if its PSD were ``variance`` times higher.
 
-    So mu_s stays, and sigma_s grows by the root. The samples themselves are not drawn again.
+    That divides every inner product, so mu stays and sigma grows by the root of the variance. The
+    samples themselves are not drawn again.
     """
     used = terms.log_weight > -np.inf
     log_weight = (terms.log_weight + terms.log_excess / variance)[used]

@@ -8,7 +8,10 @@ from ...files.fit_summary import BackgroundSummary
 
 
 def p_value_text(background: BackgroundSummary) -> str:
-    """Two figures, or one where few slides reach the statistic. "<" if none of noise alone does."""
+    """The p-value to two significant figures, or to one below 0.01.
+
+    It starts with "<" if no slide of noise alone reaches the catalog's statistic.
+    """
     p_value = background["p_value"]
     assert p_value is not None
     if background["p_value_is_limit"]:
@@ -41,6 +44,7 @@ def coverage_text(background: BackgroundSummary | None) -> str:
 
 
 def background_lines(background: BackgroundSummary | None) -> list[str]:
+    """The lines with which a fit's printed summary describes the background."""
     lines = [coverage] if (coverage := coverage_text(background)) else []
     if background is None or not background["n_events"]:
         return lines
@@ -55,7 +59,10 @@ def background_lines(background: BackgroundSummary | None) -> list[str]:
 
 
 def background_warnings(background: BackgroundSummary | None, memory_only: Intervals) -> list[str]:
-    """What the slides say against a fit, whose intervals without a population are given."""
+    """Warn of noise unlike the PSDs, and of rows that have changed since they were slid.
+
+    ``memory_only`` has the intervals of the fit without a population, to set beside the rescaled.
+    """
     if background is None or background["rescaled"] is None:
         return []
     findings, warnings = [], []
