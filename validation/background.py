@@ -43,11 +43,11 @@ def minority_share(event):
     return min(flipped, 1 - flipped)
 
 
-def gaussian_noise(rng, count, catalog_size, samples):
+def gaussian_noise(rng, count, catalog_size, samples, snr):
     """With no memory, p-values should be uniform, and variances chi-squared."""
     frames, minorities = [], []
     for _ in range(count):
-        (event,) = simulated(rng, 1, samples=samples)
+        (event,) = simulated(rng, 1, snr=snr, samples=samples)
         frames += reweighted([event])
         minorities.append(minority_share(event))
     slides = [slides_of(frame) for frame in frames]
@@ -125,22 +125,21 @@ def fitted(events):
     }
 
 
-def run(quick):
+def run():
     rng = np.random.default_rng(0)
-    count, samples = (8, 12) if quick else (152, 48)
-    figures = {"gaussian": gaussian_noise(rng, *((60, 4, 16) if quick else (1000, 8, 48)))}
+    figures = {"gaussian": gaussian_noise(rng, 1000, catalog_size=8, samples=48, snr=10)}
     figures["false alarms"] = false_alarm_probability(*simulated(rng, 1))
-    too_low = simulated(rng, count, snr=40, samples=samples, noise_variance=4 if quick else 1.5)
+    too_low = simulated(rng, 152, snr=40, noise_variance=1.5)
     figures["PSD too low"] = fitted(too_low)
-    events = simulated(rng, 3 if quick else 20, snr=40, samples=samples)
+    events = simulated(rng, 20, snr=40)
     figures["no glitch"] = fitted(events)
     add_glitch(events[0])
     figures["glitch"] = fitted(events)
-    loud = simulated(rng, 3 if quick else 20, amplitude=1.0, snr=600, samples=samples)
+    loud = simulated(rng, 20, amplitude=1.0, snr=600)
     figures["loud"], figures["one loud"] = fitted(loud), fitted(loud[:1])
     return figures
 
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    pprint.pp(run(quick=False))
+    pprint.pp(run())

@@ -167,6 +167,7 @@ def test_the_dags_jobs_split_an_event_and_give_the_same_columns(run, data, tmp_p
     assert [reweight_job.main(job) for job in jobs[:0:-1]] == [0] * 4
     monkeypatch.delattr(evaluate.Evaluator, "__call__")
     assert reweight_job.main(jobs[0]) == 1
+    assert read_analyses(path)[0].record["slides"]["completed"]["samples"] == len(run.posterior)
     assert_columns(read_analyses(path)[0], run.expected)
 
 

@@ -39,6 +39,7 @@ def test_it_gives_the_same_fit_and_then_gains_what_it_lacks(old, data, run, name
     (event,) = load_posteriors(path := old(name), population=False)
     assert event.attrs["proven"] and event.attrs["record"]["format_version"] == 1
     summary = fit_memory([event]).summary
+    assert summary["background"] is None
     assert summary["mu_memory"]["median"] == pytest.approx(8.32745, abs=1e-3)
     assert summary["log_bayes_factor"] == pytest.approx(-1.74339, abs=1e-4)
 
@@ -48,6 +49,7 @@ def test_it_gives_the_same_fit_and_then_gains_what_it_lacks(old, data, run, name
         assert (outcome.status, outcome.record["format_version"]) == (status, 2)
     after = labelled(path)
     assert after.read(before.columns).equals(before)
+    assert after.record["slides"].keys() == {"paper", "completed"}
     completed = builders.WRITTEN[3:]
     expected = add_memory(builders.draw(8), run.likelihood)[completed]
     np.testing.assert_allclose(after.read(completed), expected, rtol=1e-6)

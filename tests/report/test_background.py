@@ -27,7 +27,8 @@ def test_a_fits_folder_has_its_background(tmp_path):
     summary = json.loads((tmp_path / "summary.json").read_text())
     background, page = summary["background"], (tmp_path / "report.html").read_text()
     variances = {row["name"]: row["background_variance"] for row in summary["events"]}
-    assert variances == pytest.approx(dict(SIM000=1, SIM001=3, SIM002=1, typed=None), rel=0.25)
+    assert variances.pop("typed") is None
+    assert variances == pytest.approx(dict(SIM000=1, SIM001=3, SIM002=1), rel=0.25)
     assert background["flagged"] == ["SIM001"] and (tmp_path / "background.pdf").exists()
     for text in (page, fit_text(summary) + "".join(summary["warnings"])):
         assert "leaves out 1 event (typed)" in text and "PSD says for 1 event (SIM001)" in text
@@ -58,21 +59,24 @@ def test_the_memorys_figure_shows_the_data_and_the_step(run):  # noqa: F811
     check_layout(lambda _: figure, None)
     row, generator = run.posterior.to_dict("records")[0], run.likelihood.waveform_generator
     reference = float(figure.axes[-1].get_xlabel().split()[3])
-    series = memory_time_series(row, generator)
+    series = memory_time_series(row, generator, merger_time=generator.time_array[2048])
     panels = zip(run.likelihood.interferometers, figure.axes[::2], figure.axes[1::2], strict=True)
     for detector, upper, lower in panels:
-        (times, data), (_, waveform) = (line.get_data() for line in upper.lines[:2])
-        assert np.std(data - waveform) == pytest.approx(1, abs=0.3)
+        (times, strain), (_, waveform) = (line.get_data() for line in upper.lines[:2])
+        assert np.std(strain - waveform) == pytest.approx(1, abs=0.3)
         wave = detector.get_detector_response(generator.frequency_domain_strain(row), row)
         whitened = np.fft.irfft(wave / detector.amplitude_spectral_density_array, 1 << 15)
         clock = detector.start_time - reference + np.arange(1 << 15) * builders.DURATION / (1 << 15)
         assert np.corrcoef(waveform, np.interp(times, clock, whitened))[0, 1] > 0.995
         sky = row["ra"], row["dec"], row["geocent_time"], row["psi"]
-        step = sum(detector.antenna_response(*sky, name) * series[name] for name in ("plus", "cross"))
-        exponent = int(lower.get_ylabel().split("{")[1].split("}")[0])
-        assert lower.lines[0].get_ydata()[-1] * 10.0**exponent / np.abs(step).max() == pytest.approx(
-            np.sign(step[np.abs(step).argmax()]), abs=0.02
+        step = sum(
+            detector.antenna_response(*sky, name) * series[name] for name in ("plus", "cross")
         )
+        exponent = int(lower.get_ylabel().split("{")[1].split("}")[0])
+        drawn = lower.lines[0].get_ydata() * 10.0**exponent
+        arrival = row["geocent_time"] - reference + detector.time_delay_from_geocenter(*sky[:3])
+        expected = np.interp(times, arrival + (np.arange(len(step)) - 2048) / builders.RATE, step)
+        np.testing.assert_allclose(drawn, expected, atol=0.02 * abs(step[-1]))
 
 
 def test_the_command_draws_it_from_a_file(run, result, data, tmp_path):  # noqa: F811

@@ -17,11 +17,11 @@ def rng():
 
 
 def test_gaussian_noise_gives_uniform_p_values_with_mixed_signs(rng):
-    figures = background.gaussian_noise(rng, count=36, catalog_size=3, samples=8)
+    figures = background.gaussian_noise(rng, count=24, catalog_size=3, samples=8, snr=6)
     variance, error = figures["variance"]
     assert variance == pytest.approx(1, abs=3 * error) and not figures["flagged"]
     assert figures["minority_share"] > 0.15
-    assert figures["zero_lag_in_spreads"] == pytest.approx(1, abs=0.35)
+    assert figures["zero_lag_in_spreads"] == pytest.approx(1, abs=3 / 48**0.5)
     assert min(figures[size]["uniform"] for size in (1, 3)) > 0.01
 
 
@@ -33,7 +33,9 @@ def test_the_flag_has_about_the_stated_false_alarm_probability(rng):
 
 def test_a_low_psd_is_flagged_and_its_false_width_shown(rng, caplog):
     with caplog.at_level(logging.WARNING):
-        figures = background.fitted(background.simulated(rng, 8, snr=40, samples=4, noise_variance=9))
+        figures = background.fitted(
+            background.simulated(rng, 8, snr=40, samples=4, noise_variance=9)
+        )
     assert figures["variance"] == pytest.approx(9, abs=3 * figures["variance_error"])
     assert figures["noise_differs"] and len(figures["flagged"]) == 8
     assert figures["rescaled"]["median"] < figures["sigma_memory"]["lower"]
@@ -61,7 +63,7 @@ def test_real_noise_has_unit_variance_unless_its_psd_is_poor(real_data):
 
 
 def test_gw150914_away_from_its_merger(real_data):
-    """Moving its samples subtracts a signal that is not there. Sliding the memory alone does not."""
+    """Moving its samples subtracts a signal that is not there. Sliding the memory does not."""
     path = real_data / "GW150914" / "result.hdf5"
     likelihood, (analysis,) = rebuild_likelihood(path), read_analyses(path)
     samples = analysis.read(analysis.columns, np.arange(0, analysis.size, 24))

@@ -119,8 +119,8 @@ class Slider:
     def __call__(self, projections: Sequence[Projection]) -> np.ndarray:
         """Slide one sample, for each template but the paper's.
 
-        Each template gives the number of lags over which its noise is correlated, and then its score
-        at each lag.
+        Each template gives the number of lags in one independent trial, and then the score at
+        each lag.
         """
         return np.concatenate([self._one(projections, i) for i in range(1, len(self.templates))])
 

@@ -45,21 +45,21 @@ def coverage_text(background: BackgroundSummary | None) -> str:
 
 def background_lines(background: BackgroundSummary | None) -> list[str]:
     """The lines with which a fit's printed summary describes the background."""
-    lines = [coverage] if (coverage := coverage_text(background)) else []
     if background is None or not background["n_events"]:
-        return lines
+        return [coverage_text(background)]
+    events = count_text(background["n_events"] + len(background["left_out"]), "event")
+    if background["left_out"]:
+        events = f"{background['n_events']:,} of the {events}"
     p_value = p_value_text(background)
     p_value = f"{p_value[0]} {p_value[1:]}" if p_value[0] in "<>" else f"= {p_value}"
     return [
-        f"Background, from time slides of {count_text(background['n_events'], 'event')}: "
-        f"p {p_value} for noise alone, whose variance is "
-        f"{' +- '.join(variance_parts(background))} times the PSDs'.",
-        *lines,
+        f"Background, from time slides of {events}: p {p_value} for noise alone, whose variance "
+        f"is {' +- '.join(variance_parts(background))} times the PSDs'."
     ]
 
 
 def background_warnings(background: BackgroundSummary | None, memory_only: Intervals) -> list[str]:
-    """Warn of noise unlike the PSDs, and of rows that have changed since they were slid.
+    """Warn of noise unlike the PSDs, of events left out, and of rows changed since the slides.
 
     ``memory_only`` has the intervals of the fit without a population, to set beside the rescaled.
     """
@@ -80,6 +80,8 @@ def background_warnings(background: BackgroundSummary | None, memory_only: Inter
             f"{interval_text(background['rescaled'][SIGMA])}. Check the PSDs, and look for "
             "glitches."
         )
+    if background["left_out"]:
+        warnings.append(coverage_text(background))
     if names := background["changed_rows"]:
         warnings.append(
             f"The rows or weights of {_events(names)} are no longer those that were slid in time, "

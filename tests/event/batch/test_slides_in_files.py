@@ -23,7 +23,9 @@ def slides_by_label(path):
 
 def assert_same(found, expected):
     assert np.array_equal(found.lags, expected.lags)
-    np.testing.assert_allclose(found.scores, expected.scores, atol=3e-3 * abs(expected.scores).max())
+    np.testing.assert_allclose(
+        found.scores, expected.scores, atol=3e-3 * abs(expected.scores).max()
+    )
     for name in ("zero_lag", "variance", "sample_spread", "effective_samples", "trials"):
         assert getattr(found, name) == pytest.approx(getattr(expected, name), rel=1e-3), name
 

@@ -58,7 +58,9 @@ def test_the_slides_are_the_memory_shifted_in_time():
         expected = shares @ scores / shares.sum()
         slid = slides_of(record, template).scores
         np.testing.assert_allclose(slid, expected, rtol=1e-3, atol=1e-4 * expected.std())
-    assert found.zero_lag == pytest.approx(np.average(zero_lag, weights=weights * np.exp(log_excess)))
+    assert found.zero_lag == pytest.approx(
+        np.average(zero_lag, weights=weights * np.exp(log_excess))
+    )
     assert found.variance == pytest.approx(weights @ np.mean(scores**2, axis=1) / (weights @ power))
     assert record["summary"]["background_variance"] == found.variance and found.samples == 3
 
@@ -122,5 +124,7 @@ def test_damaged_slides_are_refused(run):
     record = add_memory(run.posterior[:1], run.likelihood).attrs["record"]
     stored = record["slides"]["completed"]
     for change in ({"scores": "AAAA"}, {"lags": None}, {"trials": 0}, {"variance": float("nan")}):
-        with pytest.raises(InputError, match="the event: the time slides in its record are damaged"):
+        with pytest.raises(
+            InputError, match="the event: the time slides in its record are damaged"
+        ):
             slides_of({"slides": {"completed": stored | change}})
