@@ -140,7 +140,10 @@ def plot_population(folder: Folder) -> Figure:
         ends = grid[[0, -1]] + 0.51 * (grid[[0, -1]] - grid[[1, -2]])
         axes.set(xlabel=quantity, ylabel=density, xlim=ends)
         if name == "mass_1":
-            axes.set(xscale="log", yscale="log", ylim=upper.max() * np.array([1e-6, 2]))
+            # A logarithmic axis is labelled only at powers of ten, which a short range may lack.
+            xscale = "log" if ends[1] > 30 * ends[0] else "linear"
+            lowest = max(1e-6 * upper.max(), lower.min() / 10)
+            axes.set(xscale=xscale, yscale="log", ylim=(lowest, 2 * upper.max()))
             axes.xaxis.set_minor_formatter(NullFormatter())
         else:
             axes.locator_params(nbins=3)
