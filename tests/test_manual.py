@@ -1,24 +1,20 @@
 """The manual's first examples run, and its links lead somewhere."""
 
-import importlib
+import argparse
 import re
-import shlex
 
 import numpy as np
 import pytest
 
 import bilby_memory_hier
-from tests.manual import ROOT, code_blocks, python_blocks
+from tests.manual import ROOT, commands_in, python_blocks, run_command, run_page
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_getting_started(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for line in "".join(code_blocks("getting-started.md", "bash")).splitlines():
-        name, *arguments = shlex.split(line)
-        module = importlib.import_module(name.replace("bilby_memory_", "bilby_memory_hier.cli."))
-        assert module.main(arguments) == 0
+    run_page("getting-started.md")
     assert "Forecast" in (tmp_path / "my_fit" / "report.html").read_text()
 
 
@@ -28,6 +24,30 @@ def test_the_source_models_example():
     plain = names["generator"].frequency_domain_strain(names["source"] | {"memory_amplitude": 0})
     added = names["signal"]["plus"] - plain["plus"]
     np.testing.assert_allclose(added, names["memory"]["plus"], rtol=0, atol=1e-9 * abs(added).max())
+
+
+class Parsed(BaseException):
+    """Stops a command once it has accepted its arguments."""
+
+
+def test_every_command_that_a_page_shows_is_accepted(monkeypatch):
+    def stopping(parse):
+        def parse_and_stop(*arguments):
+            parse(*arguments)
+            raise Parsed
+
+        return parse_and_stop
+
+    for method in ("parse_args", "parse_intermixed_args"):
+        monkeypatch.setattr(
+            argparse.ArgumentParser, method, stopping(getattr(argparse.ArgumentParser, method))
+        )
+    text = "".join(page.read_text() for page in PAGES)
+    commands = commands_in("".join(re.findall(r"^```(?:ba)?sh\n(.*?)^```", text, re.M | re.S)))
+    assert len({words[0] for words in commands}) == 6
+    for words in commands:
+        with pytest.raises(Parsed):
+            run_command(*words)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

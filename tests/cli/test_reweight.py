@@ -21,7 +21,7 @@ from bilby_memory_hier.files.results.read import read_analyses
 from tests.event import builders
 from tests.event.builders import Run, arguments_for, assert_columns
 from tests.event.conftest import data, offline, result, run  # noqa: F401
-from tests.manual import ROOT, code_blocks, python_blocks
+from tests.manual import ROOT, python_blocks
 
 # ruff: noqa: F811
 
@@ -169,16 +169,6 @@ def test_the_dags_jobs_split_an_event_and_give_the_same_columns(run, data, tmp_p
     assert reweight_job.main(jobs[0]) == 1
     assert read_analyses(path)[0].record["slides"]["completed"]["samples"] == len(run.posterior)
     assert_columns(read_analyses(path)[0], run.expected)
-
-
-@pytest.mark.parametrize("page", ["reweighting.md", "release-files.md"])
-def test_the_manuals_reweighting_commands_parse(page):
-    lines = "".join(code_blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    commands = [shlex.split(line, comments=True) for line in lines]
-    ours = [words[1:] for words in commands if words[:1] == ["bilby_memory_reweight"]]
-    assert ours
-    for words in ours:
-        assert build_parser().parse_intermixed_args(words).files
 
 
 def test_the_manuals_python_runs(run, result, data, monkeypatch):

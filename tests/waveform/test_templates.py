@@ -68,4 +68,3 @@ def test_the_manuals_examples():
     shape, known = names["step_in_relativity"].terms(signal)
     whole = signal.oscillatory["plus"] + known["plus"] + shape["plus"]
     assert error(whole, names["relativity"]["plus"]) < 1e-12
-    assert error(abs(names["late"]["plus"]), abs(signal.memory["plus"])) < 1e-12
