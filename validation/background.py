@@ -13,7 +13,7 @@ import numpy as np
 from scipy import integrate, linalg, stats
 
 from bilby_memory_hier import MemoryBounds, add_memory, fit_memory, memory_polarizations
-from bilby_memory_hier.core.background import combine_slides, noise_differs, variance_limits
+from bilby_memory_hier.core.background import combine_slides, variance_limits
 from bilby_memory_hier.core.logs import quiet_bilby
 from bilby_memory_hier.event.simulate import simulate_event
 from bilby_memory_hier.files.results.slides import read_slides
@@ -57,7 +57,7 @@ def gaussian_noise(rng, count, catalog_size, samples, snr):
         "trials": np.median(trials),
         "variance": (np.average(variance, weights=trials), np.sqrt(2 / trials.sum())),
         "scatter_in_errors": np.std((variance - 1) / np.sqrt(2 / trials)),
-        "flagged": sum(map(noise_differs, variance, trials)),
+        "flagged": sum(each.is_flagged for each in slides),
         "zero_lag_in_spreads": np.std([each.zero_lag / each.scores.std() for each in slides]),
     }
     for size in (1, catalog_size):
@@ -104,7 +104,7 @@ def false_alarm_probability(event):
     }
 
 
-def add_glitch(event, snr=20, before=0.6):
+def add_glitch(event, snr, before=0.6):
     """A blip in the first detector: a sine-Gaussian of 60 Hz that lasts about a cycle."""
     detector = event.likelihood.interferometers[0]
     time = event.truth["geocent_time"] - before - detector.start_time
@@ -112,6 +112,15 @@ def add_glitch(event, snr=20, before=0.6):
     blip = np.exp(-(((frequencies - 60) / 40) ** 2) - 2j * np.pi * frequencies * time)
     blip *= detector.frequency_mask * snr / np.sqrt(detector.optimal_snr_squared(blip).real)
     detector.strain_data.frequency_domain_strain = detector.frequency_domain_strain + blip
+
+
+def growing_glitch(event, step=3):
+    """The event's slides with no glitch, and as its SNR rises in steps until it is flagged."""
+    found = [slides_of(*reweighted([event]))]
+    while not found[-1].is_flagged and len(found) < 30:
+        add_glitch(event, step)
+        found.append(slides_of(*reweighted([event])))
+    return found
 
 
 def fitted(events):
@@ -127,14 +136,16 @@ def fitted(events):
 
 def run():
     rng = np.random.default_rng(0)
-    figures = {"gaussian": gaussian_noise(rng, 1000, catalog_size=8, samples=48, snr=10)}
+    figures = {"gaussian": gaussian_noise(rng, 480, catalog_size=8, samples=48, snr=10)}
     figures["false alarms"] = false_alarm_probability(*simulated(rng, 1))
     too_low = simulated(rng, 152, snr=40, noise_variance=1.5)
     figures["PSD too low"] = fitted(too_low)
     events = simulated(rng, 20, snr=40)
     figures["no glitch"] = fitted(events)
-    add_glitch(events[0])
+    add_glitch(events[0], snr=20)
     figures["glitch"] = fitted(events)
+    needed = [2 * (len(growing_glitch(event, step=2)) - 1) for event in events[1:]]
+    figures["glitch's SNR when flagged"] = np.percentile(needed, [0, 50, 100])
     loud = simulated(rng, 20, amplitude=1.0, snr=600)
     figures["loud"], figures["one loud"] = fitted(loud), fitted(loud[:1])
     return figures

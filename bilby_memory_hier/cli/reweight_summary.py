@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ..core.background import is_noiseless, noise_differs, variance_limits
+from ..core.background import is_noiseless, variance_limits
 from ..core.columns import COMPLETED
 from ..core.digits import (
     fixed,
@@ -17,6 +17,7 @@ from ..core.quadrature.posterior import half_width
 from ..event.compute.summary import AMPLITUDE_BOUNDS
 from ..event.reweight import Outcome
 from ..files.results.record import Record
+from ..files.results.slides import read_slides
 
 _HEADER = (
     *("status", "analysis", "samples", "effective", "memory SNR", "ln Bayes factor"),
@@ -83,7 +84,7 @@ def _notes(outcome: Outcome) -> Iterator[str]:
     if outcome.record is not None:
         yield from _choices(outcome.record)
         yield from _cautions(outcome.record)
-        yield from _background(outcome.record)
+        yield from _background(outcome.record, outcome.name)
 
 
 def _choices(record: Record) -> Iterator[str]:
@@ -97,16 +98,18 @@ def _choices(record: Record) -> Iterator[str]:
         yield "its injection lacks the (2,0) ringdown, so completed is the same as paper"
 
 
-def _background(record: Record) -> Iterator[str]:
-    if not (slides := record["slides"].get(COMPLETED)):
+def _background(record: Record, name: str) -> Iterator[str]:
+    if (slides := read_slides(record, COMPLETED, name)) is None:
         yield f"no background: {record['no_slides']}"
-    elif is_noiseless(slides["variance"]):
+    elif is_noiseless(slides.variance):
         yield "no background: its data hold next to no noise, as in a zero-noise injection"
-    elif noise_differs(slides["variance"], slides["trials"]):
-        low, high = variance_limits(slides["trials"])
+    elif slides.is_flagged:
+        low, high = variance_limits(slides.trials)
         yield (
-            f"its noise is NOT WHAT ITS PSD SAYS: {slides['trials']:.0f} independent time slides "
-            f"allow a variance of {low:.2f} to {high:.2f}. Check the PSD, and look for a glitch"
+            f"its noise is NOT WHAT ITS PSD SAYS: {slides.trials:.0f} independent time slides "
+            f"allow a variance of {low:.2f} to {high:.2f}, and the loudest has SNR "
+            f"{slides.loudest:.1f}, at {slides.loudest_time:+.2f} s from the merger. Check the "
+            "PSD, and look for a glitch there"
         )
 
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
-# The chance that noise which matches its PSD is flagged, for one event or for the catalog.
+# The chance that noise which matches its PSD fails one test: of a variance, or for a glitch.
 FALSE_ALARM_PROBABILITY = 1e-4
 # Thousands of events resolve a smaller error than this, which would not move their fit.
 _SMALLEST_FLAGGED = 0.01
@@ -41,6 +41,8 @@ class Slides(NamedTuple):
         The mean of ``z_s(t)**2`` over lags and samples, divided by that of ``rho_s**2``.
     trials
         The number of independent lags that would measure the variance as well.
+    loudest, loudest_time
+        The root of that ratio at the one lag where it is largest, and that lag in seconds.
     """
 
     step: float
@@ -52,6 +54,19 @@ class Slides(NamedTuple):
     sample_spread: float
     variance: float
     trials: float
+    loudest: float
+    loudest_time: float
+
+    @property
+    def has_glitch(self) -> bool:
+        """Whether one lag is louder than Gaussian noise allows, which the variance may not show."""
+        # An average over samples has a shorter tail than one sample's chi-squared.
+        return bool(self.loudest**2 > chdtri(1, FALSE_ALARM_PROBABILITY / len(self.lags)))
+
+    @property
+    def is_flagged(self) -> bool:
+        """Whether the noise is not what the PSD says, by its variance or by a glitch."""
+        return noise_differs(self.variance, self.trials) or self.has_glitch
 
 
 def variance_limits(trials: float) -> tuple[float, float]:
@@ -67,7 +82,7 @@ def is_noiseless(variance: float) -> bool:
 
 
 def noise_differs(variance: float, trials: float) -> bool:
-    """Whether there is noise, and it is not what the PSD says."""
+    """Whether there is noise, and its variance is not what the PSD says."""
     low, high = variance_limits(trials)
     return not (is_noiseless(variance) or low <= variance <= high)
 

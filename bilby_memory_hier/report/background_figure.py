@@ -56,7 +56,7 @@ def _slides(axes: Axes, histogram: Histogram, background: BackgroundSummary) -> 
     axes.axvline(measured, color="black", label=f"Data, $p {relation}{text}$")
     low, high = min(edges[0], measured), max(edges[-1], measured)
     axes.set(
-        xlabel="Detection statistic [standard deviations of the slides]",
+        xlabel=r"Detection statistic [$\sigma$ of the slides]",
         ylabel="Probability density",
         yscale="log",
         xlim=(low - 0.04 * (high - low), high + 0.04 * (high - low)),
@@ -85,9 +85,7 @@ def _variances(axes: Axes, events: list[EventRow]) -> None:
             axes.plot(*points, marker, color=colour, ms=its_size, mew=0, label=label)
     # A face-on event has next to no memory, and would stretch the axis over many decades.
     left = max(snr.min(), 1e-4 * snr.max())
-    axes.set(
-        xlabel="Memory SNR", ylabel="Noise variance over the PSD's", xscale="log", yscale="log"
-    )
+    axes.set(xlabel="Memory SNR", ylabel="Noise variance / expected", xscale="log", yscale="log")
     axes.set_xlim(left / 1.6, snr.max() * 1.6)
     axes.set_ylim(min(low, variance.min()) / 1.2, max(high, variance.max()) * 1.2)
     for axis in (axes.xaxis, axes.yaxis):

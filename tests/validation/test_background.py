@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bilby_memory_hier import InputError, add_memory, rebuild_likelihood
-from bilby_memory_hier.core.background import FALSE_ALARM_PROBABILITY
+from bilby_memory_hier.core.background import FALSE_ALARM_PROBABILITY, noise_differs
 from bilby_memory_hier.files.results.read import read_analyses
 from validation import background, real_noise
 
@@ -42,11 +42,13 @@ def test_a_low_psd_is_flagged_and_its_false_width_shown(rng, caplog):
     assert "sigma_memory goes from" in caplog.text
 
 
-def test_a_glitch_flags_its_event_alone(rng):
-    events = background.simulated(rng, 3, snr=40, samples=4)
-    assert not background.fitted(events)["flagged"]
-    background.add_glitch(events[0])
-    assert len(background.fitted(events)["flagged"]) == 1
+def test_a_glitch_is_found_before_the_variance_shows_it(rng):
+    (event,) = background.simulated(rng, 1, snr=40, samples=4)
+    none, *_, first = found = background.growing_glitch(event)
+    assert not none.is_flagged and first.has_glitch
+    assert not any(noise_differs(each.variance, each.trials) for each in found)
+    assert first.loudest_time == pytest.approx(-0.6, abs=0.04)
+    assert len(background.fitted([event])["flagged"]) == 1
 
 
 def test_a_loud_memory_is_detected_and_is_not_taken_for_noise(rng):

@@ -68,6 +68,7 @@ def _pooled(
     squares = column("sample_spread") ** 2 + (column("zero_lag") - zero_lag) ** 2
     # The labels share their noise, so their trials do not add up.
     trials = [each.trials * len(lags) / len(each.lags) for each in slides]
+    loudest = max(slides, key=lambda each: each.loudest)
     return Slides(
         slides[0].step,
         lags,
@@ -78,4 +79,6 @@ def _pooled(
         sample_spread=math.sqrt(shares @ squares),
         variance=float(power_shares @ column("variance")),
         trials=float(power_shares @ trials),
+        loudest=loudest.loudest,
+        loudest_time=loudest.loudest_time,
     )

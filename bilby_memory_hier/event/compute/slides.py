@@ -160,7 +160,7 @@ class Slider:
             shares = weights * np.exp(terms.log_excess - terms.log_excess.max())
             shares /= shares.sum()
             zero_lag, power = shares @ terms.score, weights * terms.precision
-            mean_square = np.einsum("sl,sl->s", scores, scores) / len(self.lags)
+            variances = np.einsum("s,sl,sl->l", weights, scores, scores) / power.sum()
             found[name] = Slides(
                 step,
                 self.lags,
@@ -169,7 +169,9 @@ class Slider:
                 samples=len(rows),
                 effective_samples=float(1 / (shares @ shares)),
                 sample_spread=math.sqrt(shares @ (terms.score - zero_lag) ** 2),
-                variance=float(weights @ mean_square / power.sum()),
+                variance=float(variances.mean()),
                 trials=float(len(self.lags) * power.sum() / (power @ lags_a_trial)),
+                loudest=math.sqrt(variances.max()),
+                loudest_time=float(step * self.lags[variances.argmax()]),
             )
         return found

@@ -71,6 +71,8 @@ class EventSummary(TypedDict):
 class SlidesRecord(TypedDict):
     variance: float
     trials: float
+    loudest: float
+    loudest_time: float
     samples: int
     effective_samples: float
     zero_lag: float

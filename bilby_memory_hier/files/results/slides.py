@@ -18,6 +18,8 @@ def slides_record(slides: Slides) -> SlidesRecord:
     return {
         "variance": slides.variance,
         "trials": slides.trials,
+        "loudest": slides.loudest,
+        "loudest_time": slides.loudest_time,
         "samples": slides.samples,
         "effective_samples": slides.effective_samples,
         "zero_lag": slides.zero_lag,
@@ -52,6 +54,8 @@ def read_slides(record: Method | None, template: str, where: str) -> Slides | No
             float(stored["sample_spread"]),
             float(stored["variance"]),
             float(stored["trials"]),
+            float(stored["loudest"]),
+            float(stored["loudest_time"]),
         )
     except (KeyError, TypeError, ValueError) as error:
         raise damaged from error

@@ -58,7 +58,7 @@ def event_noise(posterior: Any, template: Any, name: str) -> EventNoise:
     return {
         "background_variance": slides.variance if slides else None,
         "background_trials": slides.trials if slides else None,
-        "noise_differs": slides is not None and noise_differs(slides.variance, slides.trials),
+        "noise_differs": slides is not None and slides.is_flagged,
     }
 
 
@@ -87,7 +87,7 @@ def measure_background(
         "variance": None,
         "variance_error": None,
         "noise_differs": False,
-        "flagged": sorted(name for name, x in covered if noise_differs(x.variance, x.trials)),
+        "flagged": sorted(name for name, slides in covered if slides.is_flagged),
         "statistic": None,
         "spread": None,
         "slides": 0,

@@ -62,6 +62,7 @@ def test_the_slides_are_the_memory_shifted_in_time():
         np.average(zero_lag, weights=weights * np.exp(log_excess))
     )
     assert found.variance == pytest.approx(weights @ np.mean(scores**2, axis=1) / (weights @ power))
+    assert found.loudest**2 == pytest.approx(max(weights @ scores**2) / (weights @ power))
     assert record["summary"]["background_variance"] == found.variance and found.samples == 3
 
 

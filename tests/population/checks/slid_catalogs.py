@@ -18,7 +18,7 @@ def slid_catalog(events, variance=1.0, seed=0, std=3, **options):
         noise = np.sqrt(its_variance) * rng.normal(size=TRIALS)
         slides = Slides(
             *(0.01, np.arange(TRIALS) + 10, snr * noise, scores.mean()),
-            *(len(event), len(event), scores.std(), np.mean(noise**2), TRIALS),
+            *(len(event), len(event), scores.std(), np.mean(noise**2), TRIALS, abs(noise).max(), 1),
         )
         event.attrs["record"] = {
             "waveform": {"quadrupole_only": False},

@@ -19,7 +19,7 @@ def background_of(events, **options):
 
 def normal_slides(spread, zero_lag, trials):
     scores = spread * stats.norm.ppf((np.arange(trials) + 0.5) / trials)
-    return Slides(0.01, np.arange(trials), scores, zero_lag, 1, 1, 0, 1, trials)
+    return Slides(0.01, np.arange(trials), scores, zero_lag, 1, 1, 0, 1, trials, 3, 1)
 
 
 @pytest.mark.parametrize("sigmas", [-1, 0.5, 2.5])
