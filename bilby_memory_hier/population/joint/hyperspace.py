@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy.special
 from bilby.core import prior as bilby_priors
+from scipy.interpolate import PchipInterpolator
 from scipy.optimize import approx_fprime
 
 from ...core.arrays import Array
@@ -18,7 +19,7 @@ from ...core.errors import InputError
 Values = dict[str, Array]
 
 # JAX reads a prior's values off a table, at these normal quantiles.
-_TABLE_NODES = np.linspace(-7, 7, 1401)
+_TABLE_NODES = np.linspace(-7, 7, 5601)
 # A joint prior is reached through independent Gaussians, this much wider than it is.
 _WIDER = 1.5
 _DRAWS_FOR_CONSTRAINTS = 200_000
@@ -206,6 +207,14 @@ def _set_joint_values(xp: Any, distribution: Any, values: Values) -> Array:
     return functools.reduce(xp.logaddexp, modes) + (normal**2 / 2 + np.log(width)).sum(axis=-1)
 
 
+def _from_table(xp: Any, table: np.ndarray, normal: Array) -> Array:
+    """Interpolate with monotonic cubics, whose slopes have no jumps to disturb NUTS."""
+    cubics = PchipInterpolator(_TABLE_NODES, table).c
+    nodes, normal = xp.asarray(_TABLE_NODES), xp.clip(normal, *_TABLE_NODES[[0, -1]])
+    piece = xp.searchsorted(nodes[1:-1], normal)
+    return xp.polyval(xp.asarray(cubics)[:, piece], normal - nodes[piece])
+
+
 def _rescale(xp: Any, prior: Any, quantile: Array, given: Values) -> Array:
     """The prior's value at a quantile. JAX cannot trace bilby, so it gets a table or slopes."""
     if type(prior) is bilby_priors.DirichletElement:
@@ -224,7 +233,7 @@ def _rescale(xp: Any, prior: Any, quantile: Array, given: Values) -> Array:
         return value([quantile, *given.values()])
     if not given:
         table = np.asarray(value([scipy.special.ndtr(_TABLE_NODES)]), dtype=float)
-        return xp.interp(_normal_quantile(xp, quantile), _TABLE_NODES, table)
+        return _from_table(xp, table, _normal_quantile(xp, quantile))
     import jax
 
     x = xp.array([quantile, *given.values()])

@@ -13,6 +13,7 @@ from bilby.core.sampler.dynesty3_utils import EnsembleWalkSampler
 from dynesty.internal_samplers import SamplerReturn
 from tqdm import tqdm
 
+from ...core.errors import InputError
 from ...core.processes import process_pool
 from .checkpoint import Checkpoint
 from .convergence import Sampled, check_nested
@@ -24,6 +25,7 @@ _ACCEPTED_MOVES = 20
 _REMAINING_LOG_EVIDENCE = 0.1
 # New points are sought in batches, of a size that --npool does not change, so nor do the draws.
 _LIVE_POINTS_PER_WALK = 10
+_MOST_TRIES_PER_LIVE_POINT = 1000
 
 
 def sample(
@@ -36,12 +38,15 @@ def sample(
     """Run on the unit cube, and then turn its points into hyperparameters."""
     space, rng = posterior.space, np.random.default_rng(seed)
     axes, batch = len(space.names), settings.live_points // _LIVE_POINTS_PER_WALK
+    first, first_logs, tries = _first_live_points(posterior, settings.live_points, rng)
+    share = len(first) / tries
     with _walker(posterior, min(settings.npool, batch)) as walk:
         sampler = dynesty.NestedSampler(
             posterior.log_density,
             np.array,
             axes,
             nlive=settings.live_points,
+            live_points=[first, first.copy(), first_logs],
             bound="none",
             sample=EnsembleWalkSampler(ndim=axes, naccept=_ACCEPTED_MOVES, walks=100),
             rstate=rng,
@@ -63,11 +68,33 @@ def sample(
     unit = run.samples_u[kept]
     found, problems = check_nested(run.logwt, settings.live_points)
     found |= {
-        "likelihood_calls": int(sampler.ncall),
-        "log_evidence": float(run.logz[-1]) - space.log_allowed_share,
-        "log_evidence_error": float(run.logzerr[-1]),
+        "likelihood_calls": int(sampler.ncall) + tries,
+        "log_evidence": float(run.logz[-1]) + math.log(share) - space.log_allowed_share,
+        "log_evidence_error": math.sqrt(run.logzerr[-1] ** 2 + (1 - share) / len(first)),
     }
     return Sampled(space.table(unit), run.logl[kept] - space.at(np, unit)[1], found, problems)
+
+
+def _first_live_points(
+    posterior: Posterior, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Uniform points where the posterior is not zero, their log densities, and the tries needed.
+
+    dynesty can draw these itself, but with under 200 live points it then miscounts the share of
+    the cube that they stand for, and its evidence can be off by a factor of two.
+    """
+    points, logs = [], []
+    for tries in range(1, _MOST_TRIES_PER_LIVE_POINT * count + 1):
+        point = rng.uniform(size=len(posterior.space.names))
+        if (log_density := posterior.log_density(point)) != -math.inf:
+            points.append(point)
+            logs.append(log_density)
+        if len(points) == count:
+            return np.array(points), np.array(logs), tries
+    raise InputError(
+        f"Only {len(points)} of {tries:,} draws from the priors meet the constraints and have a "
+        "likelihood above zero. Narrow the priors to the populations that allow these events."
+    )
 
 
 class _RecordingPool:
