@@ -11,7 +11,7 @@ import resource
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from unittest import mock
 
@@ -38,7 +38,7 @@ IMPORT_SECONDS = time.process_time()
 ROWS, COLUMNS, INJECTIONS = 100_000, 160, 600_000
 LABEL = "C01:IMRPhenomXPHM"
 
-seconds, calls = Counter(), Counter()
+durations, calls = defaultdict(list), Counter()
 
 
 def timed(name, function):
@@ -47,8 +47,7 @@ def timed(name, function):
         try:
             return function(*arguments, **keywords)
         finally:
-            seconds[name] += time.process_time() - start
-            calls[name] += 1
+            durations[name].append(time.process_time() - start)
 
     return call
 
@@ -118,7 +117,9 @@ def main(folder, count):
         run = timed("all", catalog_run.run_catalog)
         run("GWTC-3", folder / "run", mirror=server.url, progress=False)
 
-    waveforms = seconds["waveforms"] / calls["waveforms"] * calls["samples"]
+    seconds = {name: sum(each) for name, each in durations.items()}
+    # An event's first sample fills caches, and would make the rest seem slower.
+    waveforms = np.median(durations["waveforms"]) * calls["samples"]
     rest = {
         "Imports, with the simulation's": IMPORT_SECONDS,
         "The mass cut": seconds["mass cut"],

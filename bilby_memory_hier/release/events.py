@@ -13,6 +13,7 @@ from ..event.reweight import process_file
 from ..files.detector.open_data import files_during
 from ..files.event_names import catalog_name
 from ..files.results.analysis import Analysis
+from ..files.results.labels import in_order
 from ..files.results.read import read_analyses
 from ..files.results.rift import is_rift
 from ..population.catalog.cuts import mass_cut_reason
@@ -101,11 +102,12 @@ class Events:
         """
         item = self.locate(event)
         path = self._store.obtain(item)
-        labels = candidate_labels(read_analyses(path))
-        self.update(event, {"too_light": _too_light(labels), "file": item.name})
+        analyses = read_analyses(path)
+        self.update(event, {"too_light": _too_light(analyses), "file": item.name})
         if reason := self.cut_reason(event):
             logger.info("Leaving out %s: %s", event.name, reason)
             return None
+        labels = candidate_labels(analyses)
         supplies = self.supplier.gather(labels, event.part)
         usable = [a for a in labels if str(a.label) not in supplies.lacking and not is_rift(a)]
         if supplies.lacking and not usable:
@@ -163,9 +165,9 @@ def passed_over(copy: Analysis) -> dict[str, str]:
     return copy.record.get("passed_over", {}) if copy.record else {}
 
 
-def _too_light(labels: Sequence[Analysis]) -> str | None:
+def _too_light(analyses: Sequence[Analysis]) -> str | None:
     """The mass cut, on all samples of the best label that is not RIFT's, if there is one.
 
     RIFT's labels cannot be reweighted, so the fit never uses them.
     """
-    return mass_cut_reason(min(labels, key=is_rift))
+    return mass_cut_reason(min(in_order(analyses), key=is_rift))

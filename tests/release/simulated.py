@@ -254,7 +254,7 @@ class SimulatedRelease:
             self.labels[full_name(name)] = "C01:IMRPhenomXPHM"
         light = samples.assign(mass_2_source=np.linspace(2.9, 5, SAMPLES))
         name = f"IGWN-GWTC3p0-v2-{LIGHT}_PEDataRelease_mixed_cosmo.h5"
-        self._add(8177023, name, {"C01:IMRPhenomXPHM": table_only(light)})
+        self._add(8177023, name, {"C01:Mixed": table_only(light)})
 
     def _add_o4(self, surrogate):
         signal, priors = Signal("GW230606_004305", 4, SPIN_TAYLOR), event_builders.LVK_PRIORS
