@@ -70,7 +70,11 @@ def untag(entries: dict[str, Any]) -> Any:
     # bilby stores a tuple in HDF5 as a group with a member for each index.
     if entries and set(entries) == {str(index) for index in range(len(entries))}:
         return [entries[str(index)] for index in range(len(entries))]
-    return entries
+    # bilby's HDF5 loader leaves this word in a list, so a result converted to JSON has it too.
+    return {
+        name: [None] if isinstance(value, list) and value == ["__none__"] else value
+        for name, value in entries.items()
+    }
 
 
 def prior_text(prior: Any) -> str:

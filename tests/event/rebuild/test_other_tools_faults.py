@@ -9,6 +9,7 @@ import pytest
 
 from bilby_memory_hier import InputError, add_memory
 from bilby_memory_hier.core.amplitude import MEAN
+from bilby_memory_hier.event.rebuild.config import read_config
 from bilby_memory_hier.event.reweight import reweight_file
 from bilby_memory_hier.files.detector.strain import Strain, write_gwosc_hdf5
 from bilby_memory_hier.files.results.read import read_analyses
@@ -204,3 +205,13 @@ def test_recalib_index_needs_its_curves(data, tmp_path):
     reweight_file(path, calibration=curves, **data)
     assert_columns(path, run.expected)
     assert_columns(add_memory(run.posterior, likelihood), run.expected)
+
+
+def test_an_unset_list_survives_bilbys_conversion_from_hdf5_to_json(run, tmp_path):
+    result = run.result()
+    result.meta_data["command_line_args"] = {"mode_array": [None]}
+    result.save_to_file(str(tmp_path / "a.hdf5"))
+    bilby.read_in_result(str(tmp_path / "a.hdf5")).save_to_file(str(tmp_path / "a.json"))
+    (converted,) = read_analyses(tmp_path / "a.json")
+    assert "mode_array" in converted.config
+    assert read_config(converted).modes("mode_array") is None
