@@ -37,4 +37,4 @@ def test_the_tutorial_recovers_what_it_simulated(tmp_path, monkeypatch, bilbys_s
     mass_axis = names["plot_population"]("joint").axes[0]
     assert {30, 40, 50} <= set(mass_axis.get_xticks())
     figures = {path.name for path in tmp_path.glob("*.png")}
-    assert figures == {"memory.png", "posterior.png", "population.png"}
+    assert figures == {"memory.png", "posterior.png", "population.png", "background.png"}
