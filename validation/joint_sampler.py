@@ -61,7 +61,9 @@ def run(quick: bool) -> dict:
     fixed = {k: v for k, v in TRUTH.items() if quick and k not in ("lam_0", "lam_1", "sigma_chi")}
     lengths = {"chains": 2, "warmup": 80, "draws": 400} if quick else {"draws": 2000}
     with patch("bilby_memory_hier.population.joint.nuts._LEAST_SAMPLES", 1200):
-        fit = fit_joint(*inputs, fixed=fixed, event_threshold=threshold, progress=False, **lengths)
+        fit = fit_joint(
+            *inputs, fixed=fixed, event_threshold=threshold, memory=True, progress=False, **lengths
+        )
     exact = JointModel(joint_problem(*inputs, threshold)).log_likelihood
     lengths = (150, 800) if quick else (1000, 12_000)
     reference = plain_nuts(exact, *lengths, fixed, dense_mass=True, max_tree_depth=6)

@@ -61,7 +61,7 @@ def run(quick: bool) -> dict:
     options = {"progress": False} | ({"chains": 2, "warmup": 160, "draws": 300} if quick else {})
     catalog, injections = simulate_catalog(events, samples, seed=7), simulate_injections(found)
     blank = uninformative(catalog, np.random.default_rng(7))
-    joint = fit_joint(blank, injections, seed=1, **options)
+    joint = fit_joint(blank, injections, seed=1, memory=True, **options)
     without = fit_joint(catalog, injections, seed=2, memory=False, **options)
     shifts = []
     for name in joint.samples.columns.drop(list(MEMORY_NAMES)):

@@ -59,8 +59,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         raise InputError("--scaled-bounds sets both ranges. Drop it, or the other bounds.")
     joint = joint_request(args)
     bounds = MemoryBounds(**joint.bounds)
-    check_outdir(args.outdir, joint=bool(args.injections))
-    catalog, injections = load_inputs(args, joint.variables)
+    check_outdir(args.outdir, joint=bool(args.injections or joint.population))
+    catalog, injections = load_inputs(args, joint.variables, joint.population is not None)
     if args.scaled_bounds:
         bounds = MemoryBounds.scaled(catalog.posteriors, args.template)
 
@@ -75,6 +75,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         template=args.template,
         injections=injections,
         joint_options=joint.options,
+        population=joint.population,
     )
     print(f"{fit_text(summary)}\nReport: {args.outdir / REPORT}")
     problems = summary["joint"]["problems"] if summary["joint"] else []

@@ -3,12 +3,15 @@
 import argparse
 from collections.abc import Container
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError
 from ..core.joint.backends import BACKENDS
 from ..population.joint.settings import SAMPLERS, JointSettings
-from .command import given_bounds, positive_float
+from .command import given_bounds, positive_float, positive_int
+
+if TYPE_CHECKING:
+    from ..population.fitted.population import FittedPopulation
 
 _JOINT_NUMBERS = {
     "chains": (int, "NUTS chains, which run side by side on the cores at hand"),
@@ -37,11 +40,15 @@ _LIMITS = {
 
 @dataclass
 class JointRequest:
-    """Keywords for ``fit_joint`` and for ``MemoryBounds``, and the columns that the models read."""
+    """Keywords for ``fit_joint`` and for ``MemoryBounds``, and the columns that the models read.
+
+    ``population`` is a fit to reuse, in place of a sampler's run.
+    """
 
     options: dict[str, Any] = field(default_factory=dict)
     bounds: dict[str, tuple[float, float]] = field(default_factory=dict)
     variables: list[str] | None = None
+    population: "FittedPopulation | None" = None
 
 
 def add_sampler_arguments(group: argparse._ArgumentGroup, without: Container[str] = ()) -> None:
@@ -76,9 +83,24 @@ def add_sampler_arguments(group: argparse._ArgumentGroup, without: Container[str
 
 
 def add_joint_arguments(parser: argparse.ArgumentParser) -> None:
+    reuse = parser.add_argument_group("joint answer from a population that is already fitted")
+    reuse.add_argument(
+        "--population",
+        metavar="RESULT",
+        help="a gwpopulation_pipe result or a popsummary file; or, with --model, a bilby result or "
+        "a table of hyperparameters. It needs no injections",
+    )
+    reuse.add_argument(
+        "--population-draws",
+        type=positive_int,
+        metavar="N",
+        help="how many of its draws to use (default: enough for quantiles good to 1%% of their "
+        "half-width)",
+    )
     add_sampler_arguments(parser.add_argument_group("joint fit (with --injections)"))
     population = parser.add_argument_group(
-        "another population than the paper's", "In the syntax of gwpopulation_pipe."
+        "another population than the paper's",
+        "In the syntax of gwpopulation_pipe. With --population, these replace what its file says.",
     )
     population.add_argument(
         "--model",
@@ -106,15 +128,37 @@ def joint_request(args: argparse.Namespace) -> JointRequest:
     given = [name for name, value in options.items() if value != getattr(JointSettings, name)]
     own = [name for name in ("model", "prior_file", *_LIMITS) if getattr(args, name) is not None]
     request = JointRequest(bounds=given_bounds(args))
+    if args.population is not None:
+        for name in (*given, *(name for name in ("injections", "prior_file") if vars(args)[name])):
+            raise InputError(
+                f"{_option(name)} is for sampling a population, and --population reuses one. Drop "
+                "one of the two."
+            )
+        _add_fitted_population(request, args)
+        return request
+    if args.population_draws is not None:
+        raise InputError("--population-draws is for --population. Give that, or drop it.")
     if not args.injections:
         for name in (*given, *own):
-            raise InputError(f"{_option(name)} is for a joint fit. Give --injections.")
+            other = " or --population" if name in ("model", *_LIMITS) else ""
+            raise InputError(f"{_option(name)} is for a joint fit. Give --injections{other}.")
         return request
     JointSettings(**options).check_installed()
     request.options = options | {"checkpoint": args.outdir}
     if own:
         _add_population(request, args)
     return request
+
+
+def _add_fitted_population(request: JointRequest, args: argparse.Namespace) -> None:
+    from ..population.fitted.load import load_population_result
+
+    limits = {name: getattr(args, name) for name in _LIMITS}
+    found = load_population_result(
+        args.population, models=args.model or (), draws=args.population_draws, **limits
+    )
+    request.population, request.variables = found, found.variables
+    request.bounds = found.memory_prior | request.bounds
 
 
 def _add_population(request: JointRequest, args: argparse.Namespace) -> None:

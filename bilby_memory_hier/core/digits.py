@@ -52,8 +52,10 @@ def interval_text(interval: Interval, error: float | None = None) -> str:
     return " ".join(interval_parts(interval, error))
 
 
-def log_bayes_factor_text(value: float, error: float | None) -> str:
+def log_bayes_factor_text(value: float | None, error: float | None) -> str:
     """Down to the error's first digit, and never past four places or three figures."""
+    if value is None:
+        return "unknown"
     if error is None:
         return fixed(value, min(4, known_places(abs(value) or 1e-4)))
     return fixed(value, min(4, known_places(max(abs(value), error, 1e-4), error)))

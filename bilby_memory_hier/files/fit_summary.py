@@ -26,7 +26,8 @@ class SharedAmplitude(Interval):
 
 class PaperEstimate(Intervals):
     shared_amplitude: SharedAmplitude
-    log_bayes_factor_memory: float
+    # None if too few of a population's draws fit both hypotheses.
+    log_bayes_factor_memory: float | None
 
 
 class BackgroundSummary(TypedDict):
@@ -57,7 +58,7 @@ class FitSummary(Intervals):
 
 
 class GridSummary(FitSummary):
-    log_bayes_factor: float
+    log_bayes_factor: float | None
     notes: list[str]
 
 
@@ -72,11 +73,14 @@ class Verdicts(TypedDict):
 
 
 class MemoryOnly(GridSummary, Verdicts):
-    pass
+    shared_amplitude: SharedAmplitude
+    log_bayes_factor_memory: float | None
 
 
 class SamplerDiagnostics(TypedDict, total=False):
     min_effective_samples: float
+    # Of the draws, once the memory has weighted them. Absent if the sampler had the memory too.
+    effective_share: float
     # NUTS
     chains: int
     draws: int
@@ -122,12 +126,48 @@ class Diagnostics(SamplerDiagnostics, SumDiagnostics, PenaltyDiagnostics):
     event_share_outside_support: list[float]
 
 
+class ModelCheck(TypedDict):
+    events: int
+    agrees: bool
+    # The slope that agrees least, the event that misses it most, and by how much all events do:
+    # in Monte Carlo errors, and as a share of the slope.
+    hyperparameter: str
+    event: str
+    miss: float
+    share: float
+    # The hyperparameters against which all events' slopes are off alike.
+    common_slopes: list[str]
+
+
+class ReusedFit(TypedDict):
+    source: str
+    models: list[str]
+    events_listed: bool
+    events_not_in_fit: list[str]
+    events_not_given: list[str]
+    model_check: ModelCheck | None
+
+
+class PopulationDraws(TypedDict):
+    distinct: int
+    used: int
+    effective: float
+    with_memory: bool
+    # The largest rms error of a headline number, in half-widths: from using only some of the
+    # draws, and from that and their finite number together.
+    subset_error: float
+    error: float
+
+
 class JointSummary(TypedDict):
     problems: list[str]
     warnings: list[str]
     hyperparameters: dict[str, Interval]
-    population_held: Intervals
-    diagnostics: Diagnostics
+    # None if the population was fitted elsewhere. ``population`` then says how it was used.
+    diagnostics: Diagnostics | None
+    population: ReusedFit | None
+    # None in a folder of format version 1, whose checks held the population fixed.
+    draws: PopulationDraws | None
 
 
 class Doubled(Intervals):
@@ -203,6 +243,8 @@ class EventRow(Influence, EventNoise):
     lal_drift: dict[str, Any] | None
     monte_carlo_error: float
     samples_needed: int | None
+    # The population's fit lacked the event.
+    approximate: bool
 
 
 class Summary(Stamp, FitSummary, Verdicts):
@@ -211,7 +253,7 @@ class Summary(Stamp, FitSummary, Verdicts):
     memory_only: MemoryOnly
     joint: JointSummary | None
     shared_amplitude: SharedAmplitude
-    log_bayes_factor_memory: float
+    log_bayes_factor_memory: float | None
     log_bayes_factor_error: float | None
     prior_dependence: PriorDependence
     bootstrap: Bootstrap

@@ -21,10 +21,13 @@ def upgrade_fit(summary: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     for fit in (summary, summary["memory_only"]):
         fit.update(template="paper", paper=None, background=None)
     summary["memory_only"]["notes"] = []
+    # Version 1 took these from the memory-only fit, even beside a joint one.
+    for key in ("shared_amplitude", "log_bayes_factor_memory"):
+        summary["memory_only"][key] = summary[key]
     summary["log_bayes_factor_error"] = None
     summary["notes"].append(_VERSION_1_NOTE)
     if summary["joint"]:
-        summary["joint"]["warnings"] = []
+        summary["joint"].update(warnings=[], population=None, draws=None)
     for row in summary["events"]:
         recorded = row["quadrupole_only"] is not None
         row.update(
@@ -34,6 +37,7 @@ def upgrade_fit(summary: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
             convention_known=recorded,
             lacks_32_mode=lacks_32_mode(row["model"], row["quadrupole_only"]),
             lal_drift=None,
+            approximate=False,
             background_variance=None,
             background_trials=None,
             noise_differs=False,

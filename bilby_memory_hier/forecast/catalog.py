@@ -176,7 +176,7 @@ def _measured(fit: Any) -> _Measured:
     from ..population.memory_fit import MemoryFit, fit_memory
 
     fit = fit if isinstance(fit, MemoryFit) else fit_memory(fit)
-    fits: dict[str, FitSummary] = {"memory-only": fit.summary}
+    fits: dict[str, FitSummary] = {fit.kind.lower(): fit.summary}
     set_by_bounds = {*fits} if prior_dependence(fit)["depends_on_bounds"] else set()
     return _Measured(fits, set_by_bounds, *measure_signed_snrs(fit.events), failed=False)
 

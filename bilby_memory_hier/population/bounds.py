@@ -17,7 +17,7 @@ class MemoryBounds:
 
     Parameters
     ----------
-    mu, sigma
+    mu, sigma : tuple of float
         The lower and upper limits of ``mu_memory`` and of ``sigma_memory``.
     """
 
@@ -46,8 +46,14 @@ class MemoryBounds:
 
         Parameters
         ----------
-        posteriors, template
-            As for `fit_memory`.
+        posteriors : list of pandas.DataFrame
+            The events, as for `fit_memory`.
+        template : str or Template
+            The template whose columns are used.
+
+        Returns
+        -------
+        MemoryBounds
         """
         # The commands import this module before they read their options.
         import numpy as np
@@ -64,7 +70,7 @@ class MemoryBounds:
         return cls(mu=(-1.5 * largest, 1.5 * largest), sigma=(0.0, 1.5 * largest))
 
     def doubled(self) -> "MemoryBounds":
-        """Each range twice as long, within the limits that bounds have."""
+        """These bounds with each range twice as long. ``sigma`` stays at 0 or above."""
         (low, high), (least, most) = self.mu, self.sigma
         pad = (high - low) / 2
         floor = max(0.0, least - (most - least) / 2)
@@ -73,8 +79,13 @@ class MemoryBounds:
             sigma=(floor, min(floor + 2 * (most - least), _LARGEST)),
         )
 
+    def as_dict(self) -> dict[str, list[float]]:
+        """The ranges under their parameters' names, as a summary has them."""
+        return {"mu_memory": list(self.mu), "sigma_memory": list(self.sigma)}
+
     @property
     def log_area(self) -> float:
+        """The log of the priors' area, which is minus the log of their density."""
         return math.log((self.mu[1] - self.mu[0]) * (self.sigma[1] - self.sigma[0]))
 
 

@@ -3,59 +3,46 @@
 import logging
 import math
 from collections.abc import Mapping
-from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from ..core.columns import COMPLETED, templates_in
 from ..core.errors import InputError
-from ..core.quadrature.gaussian_sum import GaussianSum
 from ..core.quadrature.mixture import Mixture
-from ..core.quadrature.posterior import (
-    AMPLITUDE,
-    LEVELS,
-    MU,
-    PARAMETERS,
-    SIGMA,
-    Intervals,
-    half_width,
-    interval,
-    spread,
-)
+from ..core.quadrature.posterior import LEVELS, MU, PARAMETERS, SIGMA, half_width
 from ..files.fit_files import stamp
 from ..files.fit_folder import named_arrays
-from ..files.fit_summary import (
-    EventRow,
-    InfluentialEvent,
-    JointSummary,
-    MemoryOnly,
-    PaperEstimate,
-    Summary,
-)
+from ..files.fit_summary import EventRow, InfluentialEvent, MemoryOnly, Summary
 from .bounds import MemoryBounds
 from .catalog import Catalog
 from .checks import robustness
 from .checks.background import measure_background
-from .checks.events import describe_event
-from .checks.monte_carlo_error import event_variances, sampler_variances
-from .checks.regions import draw_regions, grid_regions
+from .checks.events import describe_event, log_bayes_factor_error
+from .checks.monte_carlo_error import event_variances
+from .checks.regions import grid_regions
 from .checks.signed_snrs import measure_signed_snrs
 from .checks.whiskers import WhiskerTable, whisker_table
 from .event_samples import event_metadata, event_name, event_samples, model_name, template_used
 from .memory_fit import MemoryFit, fit_tables
+
+# These import gwpopulation, which a memory-only fit is spared.
+if TYPE_CHECKING:
+    from .fitted.population import FittedPopulation
+    from .joint_answer import JointAnswer
 
 logger = logging.getLogger(__name__)
 
 BAND_LEVELS = (0.05, 0.5, 0.95)
 
 _WHISKERED_EVENTS = 6
-_AMPLITUDES_A_DRAW = 10
 
 
 class CatalogFit:
-    """The memory-only fit and, given injections, the joint one, which then has the headline."""
+    """The memory-only fit and any joint one, which then has the headline and the checks.
+
+    The fit is joint if it is given ``injections`` or a fitted ``population``.
+    """
 
     def __init__(
         self,
@@ -65,10 +52,15 @@ class CatalogFit:
         template: Any = COMPLETED,
         injections: Mapping[str, Any] | None = None,
         joint_options: Mapping[str, Any] | None = None,
+        population: "FittedPopulation | None" = None,
     ) -> None:
         self.catalog, self.bounds, self.seed, self.template = catalog, bounds, seed, template
         options = _checked_joint_options(joint_options or {})
-        self.memory, self.joint = fit_tables(catalog.posteriors, bounds, seed, template), None
+        if population is not None and (injections is not None or options):
+            raise InputError(
+                "A population that is already fitted needs no injections and no sampler. Drop them."
+            )
+        self.memory = fit_tables(catalog.posteriors, bounds, seed, template)
         self.memory.background = measure_background(catalog.posteriors, template, bounds, seed)
         self.alternatives, skipped = self._alternatives()
         # load_catalog has said it already, if it was told the template.
@@ -76,93 +68,86 @@ class CatalogFit:
         for note in unsaid:
             logger.warning(note)
         self.notes = [*catalog.notes, *unsaid]
-        if injections is not None:
-            from .joint.fit import fit_joint
+        self.joint: JointAnswer | None = None
+        if injections is not None or population is not None:
+            from . import joint_answer
 
-            options = {"bounds": bounds, "seed": seed, "template": template, **options}
-            self.joint = fit_joint(catalog.posteriors, injections, **options)
-
-    @cached_property
-    def checked(self) -> MemoryFit:
-        """What the checks run on: in a joint fit, the grid with the population held at its fit."""
-        if self.joint is None:
-            return self.memory
-        weights = self.joint.population_weights()
-        return fit_tables(self.catalog.posteriors, self.bounds, self.seed, self.template, weights)
+            inputs = catalog.posteriors, bounds, seed, template
+            self.joint = (
+                joint_answer.reused(population, *inputs)
+                if population is not None
+                else joint_answer.sampled(injections or {}, options, *inputs)
+            )
+            self.notes += [note for note in self.joint.fit.notes if note not in self.notes]
+        self.headline: MemoryFit = self.joint.fit if self.joint else self.memory
 
     def result_fields(self) -> dict[str, Any]:
         """The posterior, the priors and the evidence, as keywords for a bilby result."""
         from .priors import memory_priors
 
-        if (joint := self.joint) is None:
-            draws = self.memory.samples
-            logs = self.memory.posterior.log_likelihoods(*draws[[MU, SIGMA]].to_numpy().T)
-            return {
-                "posterior": draws.assign(log_likelihood=logs, log_prior=-self.bounds.log_area),
-                "priors": memory_priors(self.bounds),
-                "sampler": "grid",
-                "meta_data": stamp(),
-                "use_ratio": True,
-                "log_bayes_factor": self.memory.log_bayes_factor,
-            }
-        logs = joint.sample_log_likelihoods
-        return {
-            "posterior": self._with_amplitude(joint.samples).assign(log_likelihood=logs),
-            "priors": joint.priors,
-            "sampler": joint.diagnostics["sampler"],
-            "meta_data": {**stamp(), "diagnostics": joint.diagnostics, "problems": joint.problems},
-            "log_evidence": joint.diagnostics.get("log_evidence", math.nan),
-            "log_evidence_err": joint.diagnostics.get("log_evidence_error", math.nan),
+        fit = self.headline
+        logs = fit.posterior.log_likelihoods(*fit.samples[[MU, SIGMA]].to_numpy().T)
+        log_bayes_factor = fit.log_bayes_factor
+        of_grid = {
+            "posterior": fit.samples.assign(log_likelihood=logs, log_prior=-self.bounds.log_area),
+            "priors": memory_priors(self.bounds),
+            "sampler": "grid",
+            "meta_data": stamp(),
+            "use_ratio": True,
+            "log_bayes_factor": math.nan if log_bayes_factor is None else log_bayes_factor,
         }
+        return self.joint.result_fields(of_grid) if self.joint else of_grid
 
     def check(self) -> tuple[Summary, dict[str, np.ndarray]]:
         """The summary, without its warnings, and the arrays that figures and forecasts need."""
-        catalog, memory, joint, checked = self.catalog, self.memory, self.joint, self.checked
+        catalog, memory, joint, fit = self.catalog, self.memory, self.joint, self.headline
         contours, verdicts = grid_regions(memory)
-        memory_only: MemoryOnly = {**memory.summary, **verdicts}
+        memory_only: MemoryOnly = {
+            **memory.summary,
+            **verdicts,
+            "shared_amplitude": memory.shared_amplitude,
+            "log_bayes_factor_memory": memory.log_bayes_factor_memory,
+        }
         arrays = named_arrays("memory_only", contours)
-        headline, draws, sampling = memory.posterior.intervals(), memory.samples, np.zeros(1)
+        variances = event_variances(fit)
+        total_variances = variances.sum(axis=0)
+        bayes_variance = math.fsum(log_bayes_factor_error(event) ** 2 for event in fit.events)
         if joint is not None:
-            headline = _intervals(joint.samples)
-            draws = self._with_amplitude(joint.samples, _AMPLITUDES_A_DRAW)
-            sampling = sampler_variances(draws, joint.diagnostics)
-            contours, verdicts = draw_regions(joint.samples, self.bounds)
+            contours, verdicts = grid_regions(fit)
             arrays |= named_arrays("joint", contours)
-            for name, (grid, densities) in joint.distributions().items():
+            for name, (grid, densities) in joint.distributions.items():
                 bands = np.quantile(densities, BAND_LEVELS, axis=0)
                 arrays[f"distribution.{name}"] = np.vstack([grid, bands])
-        signed_snrs, signs = measure_signed_snrs(checked.events)
+            total_variances += joint.fit.draw_variances
+            bayes_variance += joint.fit.log_bayes_factor_variance
+        signed_snrs, signs = measure_signed_snrs(fit.events)
         whiskers = self._whiskers()
         arrays |= named_arrays("signed_snrs", signed_snrs) | named_arrays("signs", signs)
         arrays |= named_arrays("whiskers", whiskers)
         arrays |= memory.background.arrays if memory.background else {}
-        variances = event_variances(checked.events, draws)
-        errors = np.sqrt(variances.sum(axis=0) + sampling).tolist()
         events = self._events(variances)
         summary: Summary = {
             **stamp(),
             "analysis": "memory-only" if joint is None else "joint",
             "n_events": len(events),
             "template": memory.template,
-            **headline,
-            "paper": self._paper_estimate(),
+            **fit.posterior.intervals(),
+            "paper": fit.paper,
             "background": memory_only["background"],
-            "bounds": checked.summary["bounds"],
-            "edges": checked.edges,
+            "bounds": self.bounds.as_dict(),
+            "edges": fit.edges,
             **verdicts,
             "seed": self.seed,
             "memory_only": memory_only,
-            "joint": self._joint_summary(),
-            "shared_amplitude": memory.shared_amplitude,
-            "log_bayes_factor_memory": memory.log_bayes_factor_memory,
-            "log_bayes_factor_error": math.hypot(
-                *(row["log_bayes_factor_error"] or 0.0 for row in events)
-            ),
-            "prior_dependence": robustness.prior_dependence(checked),
-            "bootstrap": robustness.bootstrap(checked),
+            "joint": joint.summary if joint else None,
+            "shared_amplitude": fit.shared_amplitude,
+            "log_bayes_factor_memory": fit.log_bayes_factor_memory,
+            "log_bayes_factor_error": math.sqrt(bayes_variance),
+            "prior_dependence": robustness.prior_dependence(fit),
+            "bootstrap": robustness.bootstrap(fit),
             "monte_carlo_error": {
                 name: dict(zip(LEVELS, each, strict=True))
-                for name, each in zip(PARAMETERS, errors, strict=True)
+                for name, each in zip(PARAMETERS, np.sqrt(total_variances).tolist(), strict=True)
             },
             "needs_more_samples": sorted(row["name"] for row in events if row["samples_needed"]),
             "waveform_dependence": robustness.waveform_dependence(memory, self.alternatives),
@@ -176,30 +161,12 @@ class CatalogFit:
         }
         return summary, arrays
 
-    def _with_amplitude(self, samples: pd.DataFrame, repeats: int = 1) -> pd.DataFrame:
-        """The draws, each with ``repeats`` draws of a new event's A."""
-        draws, rng = (
-            pd.concat([samples] * repeats, ignore_index=True),
-            np.random.default_rng(self.seed),
-        )
-        return draws.assign(**{AMPLITUDE: rng.normal(draws[MU], draws[SIGMA])})
-
-    def _joint_summary(self) -> JointSummary | None:
-        if (joint := self.joint) is None:
-            return None
-        return {
-            "problems": joint.problems,
-            "warnings": joint.warnings,
-            "hyperparameters": {name: spread(column) for name, column in joint.samples.items()},
-            "population_held": self.checked.posterior.intervals(),
-            "diagnostics": joint.diagnostics,
-        }
-
     def _events(self, variances: np.ndarray) -> list[EventRow]:
-        fit = self.checked.summary
+        fit, joint = self.headline.summary, self.joint
         widths = np.array([half_width(fit[name]) for name in PARAMETERS])
         errors = (np.sqrt(variances) / widths[:, None]).max(axis=(1, 2)).tolist()
-        influences = robustness.leave_one_out(self.checked)
+        influences = robustness.leave_one_out(self.headline)
+        reused = joint.summary["population"] if joint else None
         return [
             describe_event(
                 index,
@@ -208,17 +175,11 @@ class CatalogFit:
                 fit,
                 influences[index],
                 errors[index],
-                self.joint.diagnostics["event_effective_samples"][index] if self.joint else None,
+                joint.fit.effective_samples[index] if joint else None,
+                reused is not None and event_name(posterior, index) in reused["events_not_in_fit"],
             )
             for index, posterior in enumerate(self.catalog.posteriors)
         ]
-
-    def _paper_estimate(self) -> PaperEstimate | None:
-        """Found as the fitted template's is, but that a joint fit holds the population."""
-        held, alone = self.checked.paper, self.memory.paper
-        if held is None or alone is None:
-            return None
-        return {**alone, MU: held[MU], SIGMA: held[SIGMA], AMPLITUDE: held[AMPLITUDE]}
 
     def _alternatives(self) -> tuple[list[list[tuple[str, Mixture]]], list[str]]:
         """The model and the samples of each event's other analyses, and a note on any left out.
@@ -261,6 +222,8 @@ def _checked_joint_options(options: Mapping[str, Any]) -> dict[str, Any]:
             f"The report needs {' and '.join(fixed)} to vary. Call fit_joint to hold it fixed. "
             "For sigma_memory = 0, every report already has the shared amplitude."
         )
+    if not options.get("memory", True):
+        raise InputError("The report needs the memory. Call fit_joint for the population alone.")
     for name in {"bounds", "template"} & set(options):
         raise InputError(f"Give {name} to write_fit, not in joint_options: both fits use it.")
     return dict(options)
@@ -272,9 +235,3 @@ def _most_influential(events: list[EventRow], table: WhiskerTable) -> list[Influ
         {"name": row["name"], "whiskers": table.of_event(row["name"])}
         for row in ranked[:_WHISKERED_EVENTS]
     ]
-
-
-def _intervals(samples: pd.DataFrame) -> Intervals:
-    mu, sigma = samples[MU].to_numpy(), samples[SIGMA].to_numpy()
-    amplitude = interval(lambda level: GaussianSum(mu, sigma).quantile(level, mu.mean()))
-    return {MU: spread(mu), SIGMA: spread(sigma), AMPLITUDE: amplitude}

@@ -91,12 +91,16 @@ def fallback_note(used: Mapping[str, str], template: str) -> str | None:
     )
 
 
-def catalog_terms(posteriors: Sequence[Any], template: Any = COMPLETED) -> Iterator[MemoryTerms]:
-    """`event_terms` of each event in turn, with one value for each of its rows."""
+def check_catalog(posteriors: Sequence[Any]) -> None:
     if isinstance(posteriors, Mapping | str | os.PathLike) or hasattr(posteriors, "columns"):
         raise InputError("Give a list with one table for each event, as load_posteriors returns.")
     if len(posteriors) == 0:
         raise InputError("There are no events to fit.")
+
+
+def catalog_terms(posteriors: Sequence[Any], template: Any = COMPLETED) -> Iterator[MemoryTerms]:
+    """`event_terms` of each event in turn, with one value for each of its rows."""
+    check_catalog(posteriors)
     return (terms_of(each, template, event_name(each, i)) for i, each in enumerate(posteriors))
 
 
@@ -112,25 +116,15 @@ def terms_of(posterior: Any, template: Any, name: str) -> MemoryTerms:
     return event_terms(posterior, template, name)
 
 
-def event_samples(
-    posteriors: Sequence[Any],
-    weights: Sequence[np.ndarray] | None = None,
-    *,
-    template: Any = COMPLETED,
-) -> list[Mixture]:
+def event_samples(posteriors: Sequence[Any], *, template: Any = COMPLETED) -> list[Mixture]:
     """Each event's likelihood, normalised to 1 at ``mu_memory = sigma_memory = 0``.
 
-    There is one term for each sample that has weight. ``weights``, one for each row, take the
-    place of the samples' own: they are a population's, which already hold W.
+    There is one term for each sample that has weight.
     """
     events = []
-    for index, terms in enumerate(catalog_terms(posteriors, template)):
-        log_weight = terms.log_weight
-        if weights is not None:
-            with np.errstate(divide="ignore"):
-                log_weight = np.where(log_weight > -np.inf, np.log(weights[index]), -np.inf)
-        used = log_weight > -np.inf
-        log_weight = (log_weight + terms.log_excess)[used]
+    for terms in catalog_terms(posteriors, template):
+        used = terms.log_weight > -np.inf
+        log_weight = (terms.log_weight + terms.log_excess)[used]
         log_weight -= log_mean_weight(log_weight) + math.log(len(log_weight))
         events.append(Mixture(terms.score[used], terms.precision[used], log_weight))
     return events

@@ -23,7 +23,7 @@ from gwpopulation.models import mass, redshift, spin
 from ..core.arrays import Array, namespace
 from ..core.errors import InputError
 from ..files.tables import read_text
-from . import models, pipe_models
+from . import lvk_models, models, pipe_models
 from .likelihood import astrophysical_model, log_density, variable_names
 from .memory_model import GaussianMemory
 
@@ -109,27 +109,64 @@ def build_population(
     bilby.hyper.model.Model
         It holds a `GaussianMemory` if one is named.
     """
+    names = list(names)
+    factors = build_models(names, limits, trusted=names if named_by_user else ())
+    return fitted_to_names(factors, hyperparameters)
+
+
+def build_models(names: Iterable[str], limits: ModelLimits, trusted: Collection[str]) -> list[Any]:
+    """The named models. Only a ``trusted`` name, which the user typed, can import a module."""
     factors: list[Any] = []
-    defaults: dict[str, float] = {}
     for name in names:
-        factor = _build(name, limits, named_by_user)
+        factor = _build(name, limits, name in trusted)
         if any(
             (_kind(factor), _names(factor)) == (_kind(other), _names(other)) for other in factors
         ):
             raise InputError(f"The model {name} is given twice, which would square its density.")
         factors.append(factor)
+    return factors
+
+
+def fitted_to_names(
+    factors: Iterable[Any], hyperparameters: Collection[str], held: Mapping[str, Any] | None = None
+) -> Model:
+    """The product of models, with the conversions and defaults of `build_population`.
+
+    ``held`` has values for hyperparameters that are absent, in place of their defaults.
+    """
+    factors = list(factors)
+    held = {name: value for name, value in (held or {}).items() if name not in hyperparameters}
+    given = {*hyperparameters, *held}
+    defaults: dict[str, float] = {}
     for index, factor in enumerate(factors):
-        if suffixes := _suffixes_to_convert(_names(factor), hyperparameters):
+        if suffixes := _suffixes_to_convert(_names(factor), given):
             factors[index] = BetaSpinsByMoments(factor, suffixes)
         own = _defaults(factor) | {f"amax{suffix}": 1.0 for suffix in _SPIN_SUFFIXES}
-        absent = set(_names(factors[index])) - set(hyperparameters)
+        absent = set(_names(factors[index])) - given
         defaults |= {name: value for name, value in own.items() if name in absent}
     if defaults:
         listed = ", ".join(f"{name} = {value:g}" for name, value in sorted(defaults.items()))
         logger.info(f"The models' own defaults are used for {listed}.")
     population = Model(factors, cache=False)
-    population.parameters = defaults
+    population.parameters = defaults | held
     return population
+
+
+def is_known(name: str) -> bool:
+    """Whether a short name or a dotted path names a model of gwpopulation or of this package."""
+    known = _known_models()
+    return name in known or name.lower() in map(str.lower, _short_names(known))
+
+
+def check_limits(limits: ModelLimits, factors: Collection[Any]) -> None:
+    """An error if a limit was given that none of the models has."""
+    options = {"mmin": "--minimum-mass", "mmax": "--maximum-mass", "z_max": "--max-redshift"}
+    for name, value in limits.keywords().items():
+        if not any(getattr(factor, name, None) == value for factor in factors):
+            raise InputError(
+                f"None of the models takes {options[name]}. As in gwpopulation_pipe, it is for a "
+                "class with mass or redshift in its name. Drop it."
+            )
 
 
 def user_object(path: str) -> Any:
@@ -214,7 +251,7 @@ def _known_models() -> dict[str, Any]:
         f"{path}.GaussianMemory": GaussianMemory
         for path in ("bilby_memory_hier", GaussianMemory.__module__)
     }
-    for module in (mass, redshift, spin, models, pipe_models):
+    for module in (mass, redshift, spin, models, lvk_models, pipe_models):
         for name, each in vars(module).items():
             if name.startswith(("_", "ln_", "Base", "LogModel")) or not callable(each):
                 continue
@@ -229,10 +266,14 @@ def _known_models() -> dict[str, Any]:
     return known
 
 
+def _short_names(known: Collection[str]) -> dict[str, str]:
+    paths = {path.rpartition(".")[2]: path for path in known}
+    return paths | {short: paths[full] for short, full in _SHORT_NAMES.items()}
+
+
 def _full_name(name: str, known: Collection[str]) -> str:
     """The dotted path for a short name, in any letter case."""
-    paths = {path.rpartition(".")[2]: path for path in known}
-    paths |= {short: paths[full] for short, full in _SHORT_NAMES.items()}
+    paths = _short_names(known)
     for short, path in paths.items():
         if short.lower() == name.lower():
             return path

@@ -115,7 +115,7 @@ def plot_population(folder: Folder) -> Figure:
     Parameters
     ----------
     folder
-        The folder of a fit with injections.
+        The folder of a joint fit.
 
     Returns
     -------
@@ -123,7 +123,9 @@ def plot_population(folder: Folder) -> Figure:
     """
     fit = read_folder(folder, forecast=False)
     if not fit.summary["joint"]:
-        raise InputError(f"{fit.path} is a memory-only fit. Fit with --injections for this figure.")
+        raise InputError(
+            f"{fit.path} is a memory-only fit. This figure needs --injections or --population."
+        )
     found = [key.partition(".")[2] for key in fit.arrays if key.startswith("distribution.")]
     names = [name for name in dict.fromkeys([*_DISTRIBUTIONS, *found]) if name in found]
     # Masses get a whole row, and so does a last panel that has no neighbour.

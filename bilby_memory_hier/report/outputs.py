@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.columns import COMPLETED
 from ..files.fit_files import FORECAST, FORECAST_FILES, fit_files, rewriting, write_json
@@ -16,6 +16,9 @@ from ..population.catalog_fit import CatalogFit
 from .page import write_report
 from .statements import fit_warnings
 
+if TYPE_CHECKING:
+    from ..population.fitted.population import FittedPopulation
+
 
 def write_fit(
     catalog: Catalog,
@@ -26,6 +29,7 @@ def write_fit(
     template: Any = COMPLETED,
     injections: Mapping[str, Any] | None = None,
     joint_options: Mapping[str, Any] | None = None,
+    population: "FittedPopulation | None" = None,
 ) -> Summary:
     """Fit, check, and write all that ``bilby_memory_fit`` does.
 
@@ -33,28 +37,35 @@ def write_fit(
 
     Parameters
     ----------
-    catalog
-        As ``load_catalog`` returns it.
-    outdir
+    catalog : Catalog
+        The events, as `load_catalog` returns them.
+    outdir : path
         The folder. It is an `InputError` if a file that no fit wrote would be replaced, or if
         another fit is writing there.
-    bounds, template
+    bounds : MemoryBounds
+        The flat priors.
+    seed : int
+        The seed of the draws, the bootstrap and a joint fit's sampler.
+    template : str or Template
         As for `fit_memory`.
-    seed
-        Of the draws, the bootstrap and a joint fit's sampler.
-    injections
-        As ``load_injections`` returns them. With them the fit is joint.
-    joint_options
+    injections : dict, optional
+        As `load_injections` returns them. With them the population is sampled, and the fit is
+        joint.
+    joint_options : dict, optional
         Keywords for `fit_joint`. They may not fix ``mu_memory`` or ``sigma_memory``.
+    population : FittedPopulation, optional
+        A population's fit to reuse, in place of injections. `load_population_result` reads one.
 
     Returns
     -------
     dict
-        The content of ``summary.json``.
+        The content of ``summary.json``. A joint fit that cannot be trusted is written too, and
+        ``summary["joint"]["problems"]`` says why.
     """
-    path, names = Path(outdir), fit_files(joint=injections is not None, background=True)
+    is_joint = injections is not None or population is not None
+    path, names = Path(outdir), fit_files(joint=is_joint, background=True)
     with rewriting(path, names, new_fit=True) as drafts:
-        fit = CatalogFit(catalog, bounds, seed, template, injections, joint_options)
+        fit = CatalogFit(catalog, bounds, seed, template, injections, joint_options, population)
         summary, arrays = fit.check()
         summary["warnings"] = [*catalog.warnings, *fit_warnings(summary)]
         folder = FitFolder(path, summary, arrays)
@@ -62,7 +73,7 @@ def write_fit(
         write_result(path, drafts, **fit.result_fields())
         write_report(folder, drafts, names)
     if fit.joint:
-        fit.joint.remove_checkpoint()
+        fit.joint.finish()
     return summary
 
 
@@ -82,10 +93,18 @@ def add_forecast(
 
     Parameters
     ----------
-    outdir
+    outdir : path
         The fit's folder.
-    mu_half_width, variance_half_width, n_events, rates, gain, seed
-        As for `forecast_catalog`.
+    mu_half_width, variance_half_width : float, optional
+        Half-widths for the paper's recipe, as for `forecast_catalog`.
+    n_events : int, optional
+        The number of events that gave them.
+    rates : sequence of float
+        Events a year.
+    gain : float
+        Multiplies every simulated event's memory SNR.
+    seed : int
+        The simulation's seed.
 
     Returns
     -------

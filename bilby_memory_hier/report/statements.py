@@ -58,6 +58,12 @@ _EVENT_FLAGS: list[tuple[str, Callable[[EventRow], object], str]] = [
         "are of unknown convention. The paper's public code differs from ours in both.",
     ),
     (
+        "approximate",
+        lambda event: event["approximate"],
+        "The population's fit lacked {}. Such an event is used, but tells the population nothing, "
+        "so the answer is approximate.",
+    ),
+    (
         "failed samples",
         lambda event: event["failed_samples"],
         "The waveform failed for some samples of {}. Those rows are left out.",
@@ -170,6 +176,29 @@ def estimate_rows(summary: Summary, estimate: Summary | PaperEstimate) -> dict[s
     }
 
 
+def population_lines(summary: Summary) -> list[str]:
+    """Where a joint fit's population came from, and how many of its draws count."""
+    if not (joint := summary["joint"]) or not (draws := joint["draws"]):
+        return []
+    reused, lines = joint["population"], []
+    if reused:
+        lines.append(f"The population is from {reused['source']}: {', '.join(reused['models'])}.")
+        if (check := reused["model_check"]) is None:
+            lines.append("Its models are not checked, for lack of Bayes factors of these events.")
+        elif check["agrees"] and not check["common_slopes"]:
+            lines.append(f"Its models give its Bayes factors, for {check['events']:,} events.")
+        if not reused["events_listed"]:
+            lines.append("It does not name its events, so it is taken to have had these.")
+        if others := reused["events_not_given"]:
+            lines.append(f"Its fit also had {names_text(others)}, whose memory is not counted.")
+    how = "were sampled with the memory" if draws["with_memory"] else "are weighted by the memory"
+    return [
+        *lines,
+        f"The fit sums over {draws['used']:,} of the population's {draws['distinct']:,} distinct "
+        f"draws. They {how}, and {draws['effective']:,.0f} are effective.",
+    ]
+
+
 def fit_text(summary: Summary) -> str:
     priors = ", ".join(
         f"{name} in [{low:g}, {high:g}]" for name, (low, high) in summary["bounds"].items()
@@ -192,6 +221,7 @@ def fit_text(summary: Summary) -> str:
             for each in (summary["memory_only"], background["rescaled"])
         )
         lines.append(f"Rescaling the noise takes the memory-only {SIGMA} from {before} to {after}.")
+    lines += population_lines(summary)
     lines.append(f"Flat priors: {priors}.")
     if summary["failed_samples"]:
         lines.append(f"Samples marked NaN: {summary['failed_samples']:,}.")

@@ -45,7 +45,7 @@ def test_a_failed_fit_is_written_and_says_so(run):
     assert "This fit failed" in (folder / "report.html").read_text()
 
 
-def test_the_headline_is_the_samplers_and_bilby_opens_it(run):
+def test_the_headline_is_that_of_the_draws_and_bilby_opens_it(run):
     import bilby
 
     _, folder, summary = run
@@ -55,11 +55,12 @@ def test_the_headline_is_the_samplers_and_bilby_opens_it(run):
     assert result.priors["mu_memory"].maximum == 20
     assert set(result.search_parameter_keys) < set(result.posterior)
     assert np.isfinite(result.priors.ln_prob(dict(result.posterior[list(result.priors)].iloc[0])))
-    assert summary["mu_memory"]["median"] == pytest.approx(mu.median())
+    assert summary["mu_memory"]["median"] == pytest.approx(mu.median(), abs=0.3 * mu.std())
     assert summary["mu_memory"] != summary["memory_only"]["mu_memory"]
     below = stats.norm.cdf(summary["amplitude"]["upper"], mu, sigma).mean()
-    assert below == pytest.approx(0.84, abs=1e-4)
-    assert summary["monte_carlo_error"]["mu_memory"]["median"] > 0.02 * mu.std()
+    assert below == pytest.approx(0.84, abs=0.05)
+    # Thirty draws of the memory itself would leave an error of a quarter of its width.
+    assert 0 < summary["monte_carlo_error"]["mu_memory"]["median"] < 0.05 * mu.std()
 
 
 def test_the_report_and_the_forecast_show_both_fits(run, capsys):

@@ -19,8 +19,10 @@ MAX_NODES = 1500
 _MODE_SEARCH_POINTS = 256
 _LOG_MODE_MASS = np.log(1e-4)
 
-# Turns an (events, mu, sigma) table into a (catalogs, mu, sigma) one.
+# Turns an (events, ...) table into a (catalogs, ...) one, linearly.
 Combination = Callable[[np.ndarray], np.ndarray]
+# Gives a table's rows at values of mu and of sigma, as (rows, mu, sigma).
+Rows = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 HEADLINE = Accuracy(2e-5, 16, 1)
@@ -30,29 +32,50 @@ ENSEMBLE = Accuracy(1e-3, 8, 4)
 class LikelihoodGrid:
     """``table[i, j, k]`` is event i's log likelihood at ``mu.nodes[j]`` and ``sigma.nodes[k]``."""
 
+    # How many catalogs a caller should ask for together.
+    catalogs_at_once = 128
+
     def __init__(
         self, mixtures: Sequence[Mixture], mu: tuple[float, float], sigma: tuple[float, float]
     ) -> None:
-        self._events = MixtureSet(mixtures)
-        self._precisions = np.array([mixture.precision.max() for mixture in mixtures])
-        narrowest = max(self._precisions.max(), max(mu[1] - mu[0], sigma[1]) ** -2) ** -0.5
+        events = MixtureSet(mixtures)
+        self._start(events.log_likelihoods, events.precisions, mu, sigma)
+
+    def _start(
+        self,
+        rows: Rows,
+        precisions: np.ndarray,
+        mu: tuple[float, float],
+        sigma: tuple[float, float],
+    ) -> None:
+        """``precisions`` has the largest of each event's terms."""
+        self._rows, self._precisions = rows, precisions
+        narrowest = max(precisions.max(), max(mu[1] - mu[0], sigma[1]) ** -2) ** -0.5
         self.mu = Axis.around_zero(*mu, narrowest / 2)
         self.sigma = Axis.logarithmic(*sigma, narrowest)
-        self.table = self._events.log_likelihoods(self.mu.nodes, self.sigma.nodes)
+        self.table = rows(self.mu.nodes, self.sigma.nodes)
+
+    def _total(self, table: np.ndarray) -> np.ndarray:
+        return table.sum(axis=0, keepdims=True)
+
+    def log_likelihoods(self, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+        """The whole catalog's log likelihood at any values, as (mu, sigma)."""
+        return self._total(self._rows(mu, sigma))[0]
 
     def posterior(self) -> GridPosterior:
         """The posterior of the catalog that has each event once."""
         while True:
-            (posterior,) = self.posteriors(lambda table: table.sum(axis=0, keepdims=True), HEADLINE)
+            (posterior,) = self._resolved(self._total, HEADLINE)
             hiding = self._hidden_modes(posterior)
             if not hiding.any():
                 return posterior
             self._split(hiding, np.zeros(len(self.sigma.midpoints), dtype=bool))
 
-    def posteriors(
-        self, combine: Combination, accuracy: Accuracy = ENSEMBLE
-    ) -> Iterator[GridPosterior]:
+    def posteriors(self, combine: Combination) -> Iterator[GridPosterior]:
         """The posteriors of several catalogs, once the grid resolves them all."""
+        return self._resolved(combine, ENSEMBLE)
+
+    def _resolved(self, combine: Combination, accuracy: Accuracy) -> Iterator[GridPosterior]:
         while True:
             totals = combine(self.table)
             along_mu, along_sigma = self._unresolved(totals, accuracy)
@@ -64,8 +87,7 @@ class LikelihoodGrid:
 
     def weighted_posteriors(self, counts: np.ndarray) -> Iterator[GridPosterior]:
         """The posteriors of catalogs that hold event i ``counts[catalog, i]`` times."""
-        counts = counts.astype(float)
-        return self.posteriors(lambda table: np.tensordot(counts, table, axes=1))
+        return self.posteriors(lambda table: np.tensordot(counts.astype(table.dtype), table, 1))
 
     def crop(self, posteriors: Sequence[GridPosterior]) -> None:
         """Forget the region in which none of these posteriors has mass."""
@@ -123,7 +145,7 @@ class LikelihoodGrid:
             sigma, curvature, log_share = sigma[rows], curvature[rows], log_share[rows]
             values, ends = values[:, rows], ends[:, rows]
             points = (mu[gaps] + mu[gaps + 1]) / 2
-            found = self._events.log_likelihoods(points, sigma).sum(axis=0) + log_share
+            found = self.log_likelihoods(points, sigma) + log_share
             intervals = np.searchsorted(self.mu.nodes, points) - 1
             peaks = (found > ends[intervals] + 1) & (
                 found + np.log(widths[gaps]) > _LOG_MODE_MASS - 4
@@ -135,11 +157,11 @@ class LikelihoodGrid:
     def _split(self, along_mu: np.ndarray, along_sigma: np.ndarray) -> None:
         if along_mu.any():
             self.mu, where, new = _with_midpoints(self.mu, along_mu)
-            values = self._events.log_likelihoods(new, self.sigma.nodes)
+            values = self._rows(new, self.sigma.nodes)
             self.table = np.insert(self.table, where, values, axis=1)
         if along_sigma.any():
             self.sigma, where, new = _with_midpoints(self.sigma, along_sigma)
-            values = self._events.log_likelihoods(self.mu.nodes, new)
+            values = self._rows(self.mu.nodes, new)
             self.table = np.ascontiguousarray(np.insert(self.table, where, values, axis=2))
 
 

@@ -33,6 +33,14 @@ class Mixture(NamedTuple):
         weight = np.exp(self.log_weight - self.log_weight.max())
         return weight / weight.sum()
 
+    def relative_terms(self, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+        """The terms at pairs of values, as (pairs, terms), over the largest at each pair."""
+        terms = np.empty((len(mu), len(self.score)))
+        for width in np.unique(sigma):
+            rows = sigma == width
+            terms[rows] = scaled_exponentials(parabolas(self, width**2), mu[rows], _NEGLIGIBLE)[1]
+        return terms
+
 
 def content_order(events: Sequence[Mixture]) -> np.ndarray:
     """An order of the events that depends on neither their names nor the order of their terms."""
@@ -57,19 +65,28 @@ def parabolas(terms: Mixture, variance: np.ndarray | float) -> np.ndarray:
     return np.stack([constant, slope, terms.precision / (-2 * spread)])
 
 
+def scaled_exponentials(
+    coefficients: np.ndarray, mu: np.ndarray, floor: float, dtype: type = float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The largest of the terms' parabolas, and ``exp(parabola_k(mu) - largest)``.
+
+    Coefficients of shape (3, ..., terms) give a row for each mu and each index between.
+    """
+    exponent = mu[:, None] ** np.arange(3) @ coefficients.reshape(3, -1)
+    exponent = exponent.reshape(-1, coefficients.shape[-1])
+    peak = exponent.max(axis=1)
+    exponent -= peak[:, None]
+    exponent = np.maximum(exponent, floor, out=exponent).astype(dtype, copy=False)
+    return peak, np.exp(exponent, out=exponent)
+
+
 def log_sum_parabolas(coefficients: np.ndarray, mu: np.ndarray) -> np.ndarray:
     """``log sum_k exp(parabola_k(mu))``: shape (3, ..., terms) in, (len(mu), ...) out."""
     _, *rest, terms = coefficients.shape
-    flat = coefficients.reshape(3, -1)
-    powers = mu[:, None] ** np.arange(3)
     result = np.empty((len(mu), *rest))
-    for rows in _slices(len(mu), _BLOCK // flat.shape[1]):
-        exponent = (powers[rows] @ flat).reshape(-1, terms)
-        peak = exponent.max(axis=1)
-        exponent -= peak[:, None]
-        np.maximum(exponent, _NEGLIGIBLE, out=exponent)
-        total = np.exp(exponent, out=exponent) @ np.ones(terms)
-        result[rows] = (peak + np.log(total)).reshape(-1, *rest)
+    for rows in even_slices(len(mu), _BLOCK // coefficients[0].size):
+        peak, values = scaled_exponentials(coefficients, mu[rows], _NEGLIGIBLE)
+        result[rows] = (peak + np.log(values @ np.ones(terms))).reshape(-1, *rest)
     return result
 
 
@@ -78,6 +95,7 @@ class MixtureSet:
 
     def __init__(self, mixtures: Sequence[Mixture]) -> None:
         self._size = len(mixtures)
+        self.precisions = np.array([mixture.precision.max() for mixture in mixtures])
         lengths = np.array([len(mixture.score) for mixture in mixtures])
         order = np.argsort(-lengths, kind="stable")
         self._packs = []
@@ -91,7 +109,7 @@ class MixtureSet:
         """Each event's log likelihood ratio to no memory, of shape (events, mu, sigma)."""
         table = np.empty((self._size, len(mu), len(sigma)))
         for events, terms in self._packs:
-            for rows in _slices(len(sigma), _BLOCK // (8 * terms.score.size)):
+            for rows in even_slices(len(sigma), _BLOCK // (8 * terms.score.size)):
                 values = log_sum_parabolas(parabolas(terms, sigma[rows, None] ** 2), mu)
                 table[events, :, rows] = values.transpose(1, 0, 2)
         return table
@@ -106,6 +124,7 @@ def _pack(mixtures: Sequence[Mixture]) -> Mixture:
     return Mixture(*packed)
 
 
-def _slices(length: int, most: int) -> Iterator[slice]:
+def even_slices(length: int, most: int) -> Iterator[slice]:
+    """Slices of about equal size, none longer than ``most``, that cover a range."""
     step = math.ceil(length / math.ceil(length / max(1, most)))
     return (slice(start, start + step) for start in range(0, length, step))

@@ -117,11 +117,15 @@ class GridPosterior:
     def cdf(self, name: str, value: float) -> float:
         if name == AMPLITUDE:
             return self._amplitude.cdf(value)
+        if name == SIGMA and self.sigma.fixed:
+            return float(value >= self.sigma.nodes[0])
         return float(np.interp(value, *self.marginal(name)))
 
     def quantile(self, name: str, probability: float) -> float:
         if name == AMPLITUDE:
             return self._amplitude.quantile(probability, guess=self.quantile(MU, probability))
+        if name == SIGMA and self.sigma.fixed:
+            return float(self.sigma.nodes[0])
         edges, cumulative = self.marginal(name)
         return float(np.interp(probability, cumulative, edges))
 
@@ -176,6 +180,8 @@ class GridPosterior:
             rule.points[index] + rule.weights[index] * (rng.random(count) - 0.5)
             for rule, index in zip((mu, sigma), np.unravel_index(cell, mass.shape), strict=True)
         )
+        if self.sigma.fixed:
+            widths = np.full(count, self.sigma.nodes[0])
         return {MU: means, SIGMA: widths, AMPLITUDE: rng.normal(means, widths)}
 
 

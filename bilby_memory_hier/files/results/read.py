@@ -20,7 +20,7 @@ from .pesummary import TABLE, SummaryLabel
 
 logger = logging.getLogger(__name__)
 
-_TABLE_SUFFIXES = (".csv", ".dat", ".tsv", ".txt")
+TABLE_SUFFIXES = (".csv", ".dat", ".tsv", ".txt")
 _RESULT_KEYS = ("search_parameter_keys", "sampler")
 
 
@@ -67,7 +67,7 @@ def open_event(path: Path) -> list[Analysis]:
     try:
         return read_analyses(path)
     except NotAResult:
-        if path.suffix.lower() not in _TABLE_SUFFIXES:
+        if path.suffix.lower() not in TABLE_SUFFIXES:
             raise
     return [TableAnalysis(path)]
 

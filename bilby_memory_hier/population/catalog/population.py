@@ -32,7 +32,7 @@ class PopulationReader:
         if population is False and unused:
             raise InputError(
                 f"{unused[0]} is for a fit of the population, and the memory-only fit would ignore "
-                "it. Drop it, or give --injections (in Python, population=True)."
+                "it. Drop it, or give --injections or --population (in Python, population=True)."
             )
         self._population = True if asked else population
         self._count = 0

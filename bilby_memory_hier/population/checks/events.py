@@ -30,10 +30,12 @@ def describe_event(
     influence: Influence,
     error: float,
     effective: float | None,
+    approximate: bool,
 ) -> EventRow:
     """The row of the event that is at ``index`` in the memory-only fit.
 
     ``error`` is in half-widths of the ``fit``, and a joint fit knows the ``effective`` samples.
+    An event is ``approximate`` if a reused population's fit lacked it.
     """
     name, samples = event_name(posterior, index), memory.events[index]
     at_one = _weighted(samples, 1, 0)
@@ -64,8 +66,7 @@ def describe_event(
         "sign_balance": own["sign_balance"],
         "signs_told": own["signs_told"],
         "log_bayes_factor": float(np.logaddexp.reduce(at_one.log_weight)),
-        # To first order, each sample adds the change in its share of the weight.
-        "log_bayes_factor_error": float(np.linalg.norm(at_one.shares() - samples.shares())),
+        "log_bayes_factor_error": log_bayes_factor_error(samples),
         "effective_samples": effective,
         "trustworthy": all(each.trustworthy for each in health),
         "proven": metadata.get("proven"),
@@ -74,12 +75,18 @@ def describe_event(
         "lacks_32_mode": not waveform.get("has_32_mode", has_32_mode),
         "lal_drift": record.get("proof", {}).get("lal_drift"),
         **event_noise(posterior, template, name),
+        "approximate": approximate,
         **influence,
         "monte_carlo_error": error,
         "samples_needed": math.ceil(shortfall * columns[0].size - 1e-9)
         if shortfall > 1 + 1e-9
         else None,
     }
+
+
+def log_bayes_factor_error(samples: Mixture) -> float:
+    """Of A = 1 to A = 0. To first order, each sample adds the change in its share of the weight."""
+    return float(np.linalg.norm(_weighted(samples, 1, 0).shares() - samples.shares()))
 
 
 def _weighted(samples: Mixture, mean: float, width: float) -> Mixture:

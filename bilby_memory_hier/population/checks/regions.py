@@ -4,10 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from ...core.quadrature.mixture import MixtureSet
-from ...core.quadrature.posterior import MU, SIGMA
 from ...files.fit_summary import Verdict, Verdicts
 from ..bounds import MemoryBounds
 from ..memory_fit import MemoryFit
@@ -16,8 +13,6 @@ from ..memory_fit import MemoryFit
 ENCLOSED = tuple(math.erf(count / math.sqrt(2)) for count in (1, 2, 3))
 # mu_memory under general relativity, and with no memory.
 _HYPOTHESES = np.array([1.0, 0.0])
-
-_BINS = 240
 
 
 class Contours(NamedTuple):
@@ -28,38 +23,14 @@ class Contours(NamedTuple):
 
 
 def grid_regions(fit: MemoryFit) -> tuple[Contours, Verdicts]:
-    """The contours of a memory-only fit, and its verdict on each hypothesis."""
+    """The contours of a fit, and its verdict on each hypothesis."""
     posterior = fit.posterior
     mu, sigma, mass = posterior.cell_probabilities(8)
     log_density = np.log(mass / np.outer(mu.weights, sigma.weights))
     ranking = _Ranking(log_density, mass)
-    at_points = MixtureSet(fit.mixtures).log_likelihoods(_HYPOTHESES, np.zeros(1))
-    verdicts = ranking.verdicts(at_points.sum(axis=0)[:, 0] - posterior.log_integral, fit.bounds)
+    at_points = fit.grid.log_likelihoods(_HYPOTHESES, np.zeros(1))
+    verdicts = ranking.verdicts(at_points[:, 0] - posterior.log_integral, fit.bounds)
     return _contours(mu.edges, sigma.edges, log_density, ranking), verdicts
-
-
-def draw_regions(draws: pd.DataFrame, bounds: MemoryBounds) -> tuple[Contours, Verdicts]:
-    """The same from a sampler's draws, by a kernel density that reflects at the bounds."""
-    from scipy.ndimage import gaussian_filter
-
-    edges, kernel = [], []
-    for name, (low, high) in ((MU, bounds.mu), (SIGMA, bounds.sigma)):
-        values = draws[name].to_numpy()
-        scale = np.diff(np.quantile(values, [0.16, 0.84]))[0] / 2
-        bandwidth = max(scale * len(values) ** (-1 / 6), 1e-9 * (high - low))
-        span = max(low, values.min() - 4 * bandwidth), min(high, values.max() + 4 * bandwidth)
-        edges.append(np.linspace(*span, _BINS + 1))
-        kernel.append(bandwidth * _BINS / (span[1] - span[0]))
-    counts = np.histogram2d(draws[MU], draws[SIGMA], edges)[0] / len(draws)
-    density = gaussian_filter(counts, kernel, mode="reflect")
-    log_density = np.log(density + 1e-12)
-    # Each draw is ranked without its own kernel, or any gap between draws would look excluded.
-    own = gaussian_filter(np.ones((1, 1)), kernel, mode="constant").item() / len(draws)
-    others = _Ranking(np.log(np.maximum(density - own, 0) + 1e-12), counts)
-    centres = (edges[0][1:] + edges[0][:-1]) / 2
-    at_points = np.interp(_HYPOTHESES, centres, log_density[:, 0])
-    contours = _contours(edges[0], edges[1], log_density, _Ranking(log_density, counts))
-    return contours, others.verdicts(at_points, bounds)
 
 
 class _Ranking:

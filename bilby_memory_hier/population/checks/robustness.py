@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.quadrature.compression import compress
 from ...core.quadrature.grid import LikelihoodGrid
-from ...core.quadrature.mixture import Mixture, content_order
+from ...core.quadrature.mixture import Mixture, content_order, even_slices
 from ...core.quadrature.posterior import (
     AMPLITUDE,
     LEVELS,
@@ -27,7 +27,6 @@ from ...files.fit_summary import (
 from ..memory_fit import MemoryFit
 
 _RESAMPLES = 300
-_LEFT_OUT_AT_ONCE = 128
 # Moving this much probability shifts a median by a twentieth of a half-width.
 _NOTABLE_SHARE = 0.02
 
@@ -45,7 +44,8 @@ def leave_one_out(fit: MemoryFit) -> list[Influence]:
     # Each batch refines the grid, so the batches must not depend on the order of the files.
     order = content_order(fit.events)
     rows: dict[int, Influence] = {}
-    for batch in np.split(order, range(_LEFT_OUT_AT_ONCE, len(order), _LEFT_OUT_AT_ONCE)):
+    for rows_at_once in even_slices(len(order), fit.grid.catalogs_at_once):
+        batch = order[rows_at_once]
         posteriors = fit.grid.posteriors(partial(without, batch))
         whole = next(posteriors)
         for index, posterior in zip(batch.tolist(), posteriors, strict=True):
@@ -74,7 +74,8 @@ def bootstrap(fit: MemoryFit) -> Bootstrap:
 
 def prior_dependence(fit: MemoryFit) -> PriorDependence:
     """The fit again, with priors twice as wide."""
-    wider = MemoryFit(fit.events, fit.bounds.doubled())
+    bounds = fit.bounds.doubled()
+    wider = fit.grid_within(bounds.mu, bounds.sigma).posterior()
     # In probability, since a median that lies between two modes moves far for no reason.
     moved = max(
         abs(wider.cdf(name, fit.summary[name][key]) - level)
@@ -85,7 +86,7 @@ def prior_dependence(fit: MemoryFit) -> PriorDependence:
         # Below three events the posterior has no limit as the priors widen.
         "depends_on_bounds": bool(fit.edges) or moved > _NOTABLE_SHARE or len(fit.events) < 3,
         "probability_moved": moved,
-        "doubled": {"bounds": wider.summary["bounds"], **wider.posterior.intervals()},
+        "doubled": {"bounds": bounds.as_dict(), **wider.intervals()},
     }
 
 

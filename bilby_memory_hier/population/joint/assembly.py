@@ -37,18 +37,18 @@ _PROBES = 8
 _LARGEST_SHARE_OUTSIDE = 0.95
 
 
-def check_memory_factor(models: Any, template: str) -> None:
+def check_memory_factor(models: Any, *templates: str) -> None:
     """The fit adds ``GaussianMemory`` itself, and its results describe no other model."""
     factor = memory_factor(models)
     if factor is not None and type(factor) is not GaussianMemory:
         raise InputError(
-            "fit_joint fits a Gaussian population of amplitudes, and the models have their own "
+            "The fit is of a Gaussian population of amplitudes, and the models have their own "
             "factor for the memory. Leave it out, or sample a MemoryLikelihood with bilby."
         )
-    if isinstance(factor, GaussianMemory) and factor.template != template:
+    if isinstance(factor, GaussianMemory) and factor.template not in templates:
         raise InputError(
             f"The models have a GaussianMemory for the template {factor.template}, and the fit is "
-            f"for {template}. Leave it out, and give template={factor.template!r}."
+            f"for {templates[0]}. Give --template {factor.template}, or template= in Python."
         )
 
 

@@ -1,12 +1,13 @@
 """The joint fit of the memory and the astrophysical population."""
 
+import copy
 import functools
 import logging
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,16 +16,20 @@ from ...core.arrays import on_host
 from ...core.columns import COMPLETED, template_name
 from ...core.joint import estimate as equations
 from ...core.joint.estimate import Estimate
+from ...core.joint.normalisation import MEMORY_NAMES
 from ...files.fit_summary import Diagnostics
 from ..bounds import DEFAULT_BOUNDS, MemoryBounds
 from ..event_samples import event_metadata, template_note
+from ..fitted.fit import PopulationFit
 from ..likelihood import astrophysical_model
 from ..models import paper_models
 from ..priors import paper_priors
 from . import assembly, convergence, inputs
 from .checkpoint import Checkpoint
+from .convergence import Sampled
 from .hyperspace import Hyperspace
 from .marginals import Marginals
+from .memory_table import MemoryTable, with_memory
 from .posterior import Likelihood, Posterior
 from .sample_weights import SampleWeights
 from .settings import JointSettings
@@ -39,23 +44,24 @@ _CURVE_DRAWS = 200
 
 @dataclass
 class JointFit:
-    """What ``fit_joint`` returns.
+    """What `fit_joint` returns.
 
     Attributes
     ----------
-    samples
-        Equally weighted draws of the hyperparameters. Under NUTS they run chain after chain.
-    sample_log_likelihoods
+    samples : pandas.DataFrame
+        Equally weighted draws of the hyperparameters, with ``mu_memory`` and ``sigma_memory``.
+        Under NUTS they run chain after chain.
+    sample_log_likelihoods : numpy.ndarray
         Eq. 24 with the penalties, at each of them.
-    diagnostics
+    diagnostics : dict
         The sampler's convergence, the Monte Carlo sums and the penalties.
-    problems
+    problems : list of str
         Why the fit cannot be trusted. It is empty for a sound fit.
-    warnings
+    warnings : list of str
         What its reader should know, such as that a penalty shapes the answer.
-    priors
-        As bilby priors.
-    sample_weights
+    priors : bilby.core.prior.PriorDict
+        The priors of all the hyperparameters.
+    sample_weights : SampleWeights
         The events' sample weights at any draw.
     """
 
@@ -68,36 +74,96 @@ class JointFit:
     sample_weights: SampleWeights = field(repr=False)
     _likelihood: Likelihood = field(repr=False)
     _marginals: Marginals = field(repr=False)
-    _checkpoint: Checkpoint = field(repr=False)
+    _checkpoints: list[Checkpoint] = field(repr=False)
+    _memory: Callable[[], PopulationFit | None] = field(repr=False)
+
+    @functools.cached_property
+    def memory(self) -> PopulationFit | None:
+        """The memory's posterior as an integral, with ``summary``, ``cdf`` and ``quantile``.
+
+        Its quantiles have far less noise than those of ``samples``. It is None if ``mu_memory`` or
+        ``sigma_memory`` was held fixed or left out.
+        """
+        return self._memory()
 
     @property
     def log_bayes_factor(self) -> float | None:
-        """dynesty's evidence, as gwpopulation reports it: only differences between fits matter."""
+        """dynesty's log evidence, or None under NUTS.
+
+        As in gwpopulation, it is relative to the events' sampling priors, so only its differences
+        between fits mean anything.
+        """
         return self.diagnostics.get("log_evidence")
 
     def log_likelihoods(self, draws: pd.DataFrame) -> np.ndarray:
-        """Eq. 24 with the penalties, at each draw."""
+        """The log likelihood of Eq. 24, with the penalties.
+
+        Parameters
+        ----------
+        draws : pandas.DataFrame
+            Values of the hyperparameters, such as rows of ``samples``.
+
+        Returns
+        -------
+        numpy.ndarray
+            One value for each draw.
+        """
         return np.array(list(map(self._likelihood.log_likelihood, _rows(draws))))
 
     def event_log_likelihoods(self, draws: pd.DataFrame) -> np.ndarray:
-        """log of Eq. 23, as (draws, events)."""
+        """Each event's log likelihood, from Eq. 23.
+
+        Parameters
+        ----------
+        draws : pandas.DataFrame
+            Values of the hyperparameters, such as rows of ``samples``.
+
+        Returns
+        -------
+        numpy.ndarray
+            Of shape (draws, events).
+        """
         return _parts(self._likelihood, _rows(draws))["event_log_likelihoods"]
 
     def log_selection(self, draws: pd.DataFrame) -> np.ndarray:
-        """log xi at each draw."""
+        """The log of the share of the population that is detected.
+
+        Parameters
+        ----------
+        draws : pandas.DataFrame
+            Values of the hyperparameters, such as rows of ``samples``.
+
+        Returns
+        -------
+        numpy.ndarray
+            One value for each draw.
+        """
         return _parts(self._likelihood, _rows(draws))["log_selection"]
 
     def population_weights(self) -> list[np.ndarray]:
-        """Each event's sample weights under the fitted population, without F. They sum to 1."""
+        """Each event's sample weights under the fitted population, without the memory's factor.
+
+        Returns
+        -------
+        list of numpy.ndarray
+            For each event, a weight for each of its rows. They sum to 1.
+        """
         return self.sample_weights.mean(_rows(_thinned(self.samples, _WEIGHT_DRAWS)))
 
     def distributions(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        """Each marginal distribution as a grid and its densities, (draws, grid)."""
+        """The population's distribution of each source parameter, at 200 of the draws.
+
+        Returns
+        -------
+        dict
+            For each parameter, a grid of values and the densities on it, of shape (draws, grid).
+        """
         return self._marginals.densities(_rows(_thinned(self.samples, _CURVE_DRAWS)))
 
     def remove_checkpoint(self) -> None:
-        """Delete the checkpoint's file, once the results are safe."""
-        self._checkpoint.remove()
+        """Delete the checkpoint's files, once the results are safe."""
+        for checkpoint in self._checkpoints:
+            checkpoint.remove()
 
 
 def fit_joint(
@@ -110,7 +176,7 @@ def fit_joint(
     template: Any = COMPLETED,
     seed: int = 0,
     fixed: Mapping[str, float] | None = None,
-    memory: bool = True,
+    memory: bool | Literal["auto"] = JointSettings.memory,
     checkpoint: str | os.PathLike[str] | None = None,
     sampler: str = JointSettings.sampler,
     backend: str = JointSettings.backend,
@@ -125,47 +191,58 @@ def fit_joint(
     max_variance: float = JointSettings.max_variance,
     progress: bool = True,
 ) -> JointFit:
-    """Sample the memory's population with the astrophysical one.
+    r"""Fit the memory's population together with the astrophysical one.
 
-    The likelihood is Eq. 24, ``prod_events mean_samples(w F) / xi^N``, with the penalties of
-    Eq. 41. Here w is the population over the sampling prior, and xi is the detected share.
+    The likelihood is Eq. 24, with the penalties of Eq. 41:
+
+    .. math:: \mathcal{L} = \xi^{-N} \prod_\mathrm{events} \langle w F \rangle_\mathrm{samples}
+
+    Here w is the population over the sampling prior, F is the memory's factor, and :math:`\xi` is
+    the share of the population that is detected.
 
     Parameters
     ----------
-    posteriors, injections
-        As ``load_posteriors`` and ``load_injections`` return them.
-    models
-        gwpopulation models, or a bilby ``Model``. By default the paper's, which are compiled.
-    priors
+    posteriors : list of pandas.DataFrame
+        The events, as `load_posteriors` returns them.
+    injections : dict
+        The found injections, as `load_injections` returns them.
+    models : list or bilby.hyper.model.Model, optional
+        gwpopulation models. By default the paper's, which are compiled.
+    priors : dict, optional
         A bilby prior, or a number, for each hyperparameter of the models. By default Table 1.
         A ``Constraint`` bounds what the ``conversion_function`` of a ``PriorDict`` gives.
-    bounds
+    bounds : MemoryBounds
         The flat priors of ``mu_memory`` and ``sigma_memory``.
-    template
-        The template whose columns are fitted, or its name.
-    seed
-        Of the sampler.
-    fixed
+    template : str or Template
+        The template whose columns are fitted.
+    seed : int
+        The sampler's seed.
+    fixed : dict, optional
         Hyperparameters to hold at given values.
-    memory
-        If false, fit the population alone, with no factor for the memory at all.
-    checkpoint
+    memory : "auto" or bool
+        By default the sampler has the population alone, and the memory is then integrated for its
+        draws. If that leaves under half of them effective, it runs again with the memory. True
+        samples the memory from the start. False fits the population with no memory at all.
+    checkpoint : path, optional
         A folder in which to keep the sampler's progress. The same call resumes from there.
-    sampler
+    sampler : str
         ``numpyro`` for NUTS, or ``dynesty``, which also gives an evidence.
-    backend
+    backend : str
         ``numpy``, ``jax``, ``jax-gpu`` or ``cupy``.
-    chains, warmup, draws, target_acceptance
-        For NUTS. ``warmup`` and ``draws`` are per chain. Without ``draws``, the chains run until
-        they converge.
-    live_points, npool
+    chains, warmup : int
+        The number of NUTS chains, and of warm-up steps in each.
+    draws : int, optional
+        The draws of each chain. By default the chains run until they converge.
+    target_acceptance : float
+        NUTS's mean acceptance. Raise it to cure divergences.
+    live_points, npool : int
         dynesty's live points and processes.
-    event_threshold, selection_threshold
+    event_threshold, selection_threshold : float, optional
         The effective sample sizes below which the penalties begin: N and 4 N for N events, by
         default. Zero turns one off.
-    max_variance
+    max_variance : float
         The fit fails if the log likelihood's Monte Carlo variance is larger at the median draw.
-    progress
+    progress : bool
         Whether to show progress bars.
 
     Returns
@@ -181,13 +258,13 @@ def fit_joint(
     assembly.check_memory_factor(own_models, template)
     model = astrophysical_model(own_models)
     priors = paper_priors(bounds) if priors is None else priors
-    space_for = functools.partial(
-        Hyperspace,
-        assembly.checked_priors(priors, model, bounds, memory),
-        fixed or {},
-        conversion=getattr(priors, "conversion_function", dict),
-    )
-    rng, unwarped = np.random.default_rng(seed), space_for({})
+    conversion, held = getattr(priors, "conversion_function", dict), fixed or {}
+
+    def space_for(has_memory: bool, scales: Mapping[str, float]) -> Hyperspace:
+        checked = assembly.checked_priors(priors, model, bounds, has_memory)
+        return Hyperspace(checked, held, scales, conversion)
+
+    rng, unwarped = np.random.default_rng(seed), space_for(bool(memory), {})
     prior_draws = _rows(unwarped.table(unwarped.draw(_PRIOR_DRAWS, rng)))
     if models is None:
         likelihood = assembly.paper_likelihood(posteriors, injections, template, settings)
@@ -200,27 +277,42 @@ def fit_joint(
     if memory and not is_loaded and (note := template_note(posteriors, template)):
         logger.warning(note)
     # Taken now, so that it has the memory's terms even where the fit does without them.
-    events = likelihood.problem.events
-    if not memory:
-        likelihood = likelihood.on(likelihood.problem.without_memory())
+    weights = _sample_weights(likelihood)
     outside = assembly.shares_outside(likelihood, names, prior_draws)
     marginals = Marginals(model, injections, prior_draws[0])
-    space = space_for(assembly.axis_scales(likelihood.problem))
-    posterior = Posterior(likelihood, space, assembly.model_blocks(model, space.names))
-    starts, logs = assembly.starting_points(posterior, rng)
+    checkpoints: list[Checkpoint] = []
 
-    if sampler == "numpyro":
-        from .nuts import sample
-    else:
-        from .nested import sample
-    folder = None if checkpoint is None else Path(checkpoint)
-    with assembly.open_checkpoint(folder, posterior, model, logs, settings, seed) as saved:
-        sampled = sample(posterior, starts, saved, settings, seed)
+    def sample(target: Likelihood) -> Sampled:
+        has_memory = target.problem.events.memory is not None
+        space = space_for(has_memory, assembly.axis_scales(target.problem))
+        posterior = Posterior(target, space, assembly.model_blocks(model, space.names))
+        starts, logs = assembly.starting_points(posterior, copy.deepcopy(rng))
+        folder = None if checkpoint is None else Path(checkpoint)
+        own = replace(settings, memory=has_memory)
+        with assembly.open_checkpoint(folder, posterior, model, logs, own, seed) as saved:
+            checkpoints.append(saved)
+            return _sampler(sampler)(posterior, starts, saved, own, seed)
+
+    table, integrated, reweighted = (
+        MemoryTable(posteriors, weights, bounds, template, seed),
+        None,
+        None,
+    )
+    memory_is_free = set(MEMORY_NAMES) <= set(unwarped.names)
+    if not memory:
+        likelihood = likelihood.on(likelihood.problem.without_memory())
+    elif memory == "auto" and memory_is_free and len(unwarped.names) > len(MEMORY_NAMES):
+        alone = sample(likelihood.on(likelihood.problem.without_memory()))
+        integrated = table.fit(alone)
+        if (reweighted := with_memory(alone, integrated, likelihood)) is None:
+            logger.info("The memory changes the population, so the two are now sampled together.")
+            integrated = None
+    sampled = reweighted or sample(likelihood)
 
     checked = _thinned(sampled.samples, _CHECKED_DRAWS)
     parts, problem = _parts(likelihood, _rows(checked)), likelihood.problem
     of_sums, problems = convergence.check_sums(parts, names, problem.thresholds, max_variance)
-    of_penalty, warnings = convergence.check_penalties(parts, names, checked[space.names])
+    of_penalty, warnings = convergence.check_penalties(parts, names, checked[unwarped.names])
     diagnostics: Diagnostics = {
         "sampler": sampler,
         "backend": backend,
@@ -233,19 +325,36 @@ def fit_joint(
     warnings += marginals.warnings
     for warning in warnings:
         logger.warning(warning)
-    log_weights = functools.partial(likelihood.log_weights, group="events")
     return JointFit(
         sampled.samples,
         sampled.log_likelihoods,
         diagnostics,
         sampled.problems + problems,
         warnings,
-        space.priors,
-        SampleWeights(events, problem.counts, log_weights),
+        unwarped.priors,
+        weights,
         likelihood,
         marginals,
-        saved,
+        checkpoints,
+        lambda: integrated or (table.fit(sampled) if memory_is_free else None),
     )
+
+
+def _sample_weights(likelihood: Likelihood) -> SampleWeights:
+    def log_weights(draw: Mapping[str, float]) -> np.ndarray:
+        # The likelihood asks for the memory's values, though these weights do not use them.
+        return likelihood.log_weights({**dict.fromkeys(MEMORY_NAMES, 0.0), **draw}, "events")
+
+    return SampleWeights(likelihood.problem.events, likelihood.problem.counts, log_weights)
+
+
+def _sampler(name: str) -> Callable[..., Sampled]:
+    """Imported only now: each needs a package that the other does not."""
+    if name == "numpyro":
+        from .nuts import sample
+    else:
+        from .nested import sample
+    return sample
 
 
 def _rows(draws: pd.DataFrame) -> list[dict[str, float]]:

@@ -20,6 +20,7 @@ from ..named_models import (
     ModelLimits,
     beta_shapes,
     build_population,
+    check_limits,
     split_names,
     user_object,
 )
@@ -93,7 +94,7 @@ def load_population(
         raise InputError("--model names only the memory. Name the models of the population too.")
     if named is None:
         entries = _with_shares(entries)
-    _check_limits(limits, model.models if named else [])
+    check_limits(limits, model.models if named else [])
     priors = _needed(entries, model, path)
     computed = beta_shapes(model.parameters | dict.fromkeys(priors, 0.5))
     priors |= {name: each for name, each in constraints.items() if name in computed}
@@ -143,13 +144,3 @@ def _linked(prior: Any) -> Sequence[str]:
         if isinstance(prior, JointPrior)
         else getattr(prior, "required_variables", ())
     )
-
-
-def _check_limits(limits: ModelLimits, factors: Sequence[Any]) -> None:
-    options = {"mmin": "--minimum-mass", "mmax": "--maximum-mass", "z_max": "--max-redshift"}
-    for name, value in limits.keywords().items():
-        if not any(getattr(factor, name, None) == value for factor in factors):
-            raise InputError(
-                f"None of the models takes {options[name]}. As in gwpopulation_pipe, it is for a "
-                "class with mass or redshift in its name. Drop it."
-            )

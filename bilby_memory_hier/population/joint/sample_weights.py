@@ -14,6 +14,9 @@ from ..model_inputs import events_in, model_variables
 from .any_population import ModelWeights, NotTraceable, backend_name, host_weights
 from .inputs import mass_first, prepared_events
 
+# With fewer samples, a few hundred calls take less time than JAX does to start and compile.
+_WORTH_COMPILING = 30_000
+
 
 class SampleWeights(NamedTuple):
     """``w = W p(theta | hyperparameters) / prior``, with no factor for the memory.
@@ -31,7 +34,7 @@ class SampleWeights(NamedTuple):
     def of(
         cls, posteriors: Sequence[Any], models: Any, example: Parameters, template: Any = COMPLETED
     ) -> "SampleWeights":
-        """For any gwpopulation models, compiled by JAX if it is installed and can trace them.
+        """For any gwpopulation models, which JAX compiles for a large catalog if it can.
 
         Parameters
         ----------
@@ -53,10 +56,9 @@ class SampleWeights(NamedTuple):
             found(example)
             return found
 
+        can_compile = bool(find_spec("jax")) and backend_name() != "cupy"
         try:
-            return cls(
-                events, counts, function(bool(find_spec("jax")) and backend_name() != "cupy")
-            )
+            return cls(events, counts, function(can_compile and counts.sum() > _WORTH_COMPILING))
         except NotTraceable:
             return cls(events, counts, function(False))
 

@@ -1,6 +1,7 @@
 """The joint fit's options. This is quick to import, for the command's help."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from ...core.errors import InputError
 from ...core.joint.backends import array_library, require
@@ -30,7 +31,7 @@ class JointSettings:
     event_threshold: float | None = None
     selection_threshold: float | None = None
     max_variance: float = 1.0
-    memory: bool = True
+    memory: bool | Literal["auto"] = "auto"
     progress: bool = True
 
     def __post_init__(self) -> None:
@@ -38,6 +39,8 @@ class JointSettings:
             raise InputError(
                 f"Unknown sampler {self.sampler!r}. Choose from {', '.join(SAMPLERS)}."
             )
+        if self.memory not in ("auto", True, False):
+            raise InputError(f'memory must be "auto", True or False, not {self.memory!r}.')
         for name, least in _LEAST.items():
             value = getattr(self, name)
             if value is not None and value < least:

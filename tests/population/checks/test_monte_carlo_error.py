@@ -1,10 +1,8 @@
 import numpy as np
-import pandas as pd
-import pytest
 
 from bilby_memory_hier import fit_memory
-from bilby_memory_hier.core.quadrature.posterior import LEVELS, PARAMETERS
-from bilby_memory_hier.population.checks.monte_carlo_error import event_variances, sampler_variances
+from bilby_memory_hier.core.quadrature.posterior import PARAMETERS
+from bilby_memory_hier.population.checks.monte_carlo_error import event_variances
 from tests.population.memory_catalogs import simulated_catalog
 
 
@@ -13,7 +11,7 @@ def test_the_error_is_the_scatter_of_fits_to_fresh_samples():
     pool = simulated_catalog(0, 15, 2, samples=repeats * samples, right_sign=0.85, blur=0.4)
     fits = [fit_memory([event.iloc[start::repeats] for event in pool]) for start in range(repeats)]
     values = [[list(fit.summary[name].values()) for name in PARAMETERS] for fit in fits]
-    predicted = np.mean([event_variances(fit.events, fit.samples).sum(0) for fit in fits[:12]], 0)
+    predicted = np.mean([event_variances(fit).sum(0) for fit in fits[:12]], 0)
     # The scatter of 120 fits is itself known to 6.5%.
     np.testing.assert_allclose(np.sqrt(predicted), np.std(values, axis=0, ddof=1), rtol=0.2)
 
@@ -22,12 +20,5 @@ def test_the_event_with_few_samples_is_blamed():
     catalog = simulated_catalog(1, 12, 2, samples=2000, spread=0, blur=0.5)
     catalog[4] = catalog[4].iloc[:10]
     fit = fit_memory(catalog)
-    shares = event_variances(fit.events, fit.samples).sum(axis=(1, 2))
+    shares = event_variances(fit).sum(axis=(1, 2))
     assert shares[4] > 0.8 * shares.sum()
-
-
-def test_sampler_noise_is_that_of_a_gaussians_quantiles():
-    draws = pd.DataFrame(np.random.default_rng(0).normal(size=(200_000, 3)), columns=PARAMETERS)
-    errors = np.sqrt(sampler_variances(draws, {"min_effective_samples": 100}))
-    expected = {"median": 0.1253, "lower": 0.1507, "upper": 0.1507}
-    assert errors[0] == pytest.approx([expected[key] for key in LEVELS], rel=0.03)

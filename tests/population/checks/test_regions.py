@@ -1,14 +1,9 @@
 import numpy as np
-import pandas as pd
 import pytest
 
 from bilby_memory_hier import fit_memory
 from bilby_memory_hier.population.bounds import MemoryBounds
-from bilby_memory_hier.population.checks.regions import (
-    ENCLOSED,
-    draw_regions,
-    grid_regions,
-)
+from bilby_memory_hier.population.checks.regions import ENCLOSED, grid_regions
 from tests.population.memory_catalogs import (
     BruteForce,
     graded,
@@ -31,13 +26,11 @@ def test_credible_levels_and_contours_match_brute_force(std, mean):
     for threshold, enclosed in zip(contours.thresholds, ENCLOSED, strict=True):
         inside = brute.mass[log_likelihood > threshold].sum()
         assert 1 - inside == pytest.approx(1 - enclosed, rel=0.04)
-    from_draws = draw_regions(fit.samples, fit.bounds)[1]
     for name, mu in HYPOTHESES.items():
         at_point = plain_log_likelihood(catalog, np.array([mu]), [0])[0, 0] - brute.log_integral
         level = brute.mass[log_likelihood > at_point].sum()
         assert verdicts[name]["credible_level"] == pytest.approx(level, abs=0.01)
-        assert from_draws[name]["credible_level"] == pytest.approx(level, abs=0.08)
-        assert verdicts[name]["allowed"] == from_draws[name]["allowed"] == (std > 1 or mu == mean)
+        assert verdicts[name]["allowed"] == (std > 1 or mu == mean)
 
 
 def test_a_point_outside_the_prior_gets_no_verdict():
@@ -45,15 +38,3 @@ def test_a_point_outside_the_prior_gets_no_verdict():
     verdicts = grid_regions(fit)[1]
     assert verdicts["no_memory"] == {"credible_level": None, "allowed": None}
     assert verdicts["general_relativity"]["allowed"]
-
-
-def test_few_draws_seldom_exclude_a_point_that_is_allowed():
-    """General relativity lies on the rim of this half-Gaussian's 97% region."""
-    rng, excluded = np.random.default_rng(0), 0
-    for _ in range(40):
-        mu, sigma = rng.normal(size=(2, 400))
-        draws = pd.DataFrame(
-            {"mu_memory": mu + 1 + np.sqrt(-2 * np.log(0.03)), "sigma_memory": abs(sigma)}
-        )
-        excluded += not draw_regions(draws, MemoryBounds())[1]["general_relativity"]["allowed"]
-    assert excluded == 0

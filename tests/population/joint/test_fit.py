@@ -54,7 +54,7 @@ def nuts(command):
 
 @pytest.fixture(scope="module")
 def nested(inputs):
-    return fit_joint(*inputs, sampler="dynesty", live_points=70, progress=False)
+    return fit_joint(*inputs, sampler="dynesty", live_points=70, memory=True, progress=False)
 
 
 @pytest.mark.parametrize("sampler", ["nuts", "nested"])
@@ -73,7 +73,11 @@ def test_a_sound_fit_through_the_command(command):
     status, folder, fit = command
     summary = json.loads((folder / "summary.json").read_text())
     assert (status, summary["analysis"], summary["joint"]["problems"]) == (0, "joint", [])
-    assert summary["mu_memory"]["median"] == pytest.approx(fit.samples["mu_memory"].median())
+    assert summary["mu_memory"] == fit.memory.summary["mu_memory"]
+    assert fit.memory.cdf("mu_memory", fit.samples["mu_memory"].median()) == pytest.approx(
+        0.5, 0.04
+    )
+    assert fit.diagnostics["effective_share"] > 0.8 and "mu_memory" not in fit.diagnostics["r_hat"]
     assert summary["general_relativity"]["allowed"] is summary["no_memory"]["allowed"] is False
     page = (folder / "report.html").read_text()
     assert "Largest R-hat" in page and "This fit failed" not in page

@@ -12,8 +12,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bilby_memory_hier import MemoryBounds, load_posteriors
 from bilby_memory_hier.cli.configure import main as configure
 from bilby_memory_hier.core.amplitude import MEAN, STD
+from bilby_memory_hier.population.fitted.load import load_population_result
+from bilby_memory_hier.population.fitted.reuse import reuse_population
 from bilby_memory_hier.population.simulate import simulate_injections
 from tests.manual import ROOT
 from tests.population import event_builders as build
@@ -119,6 +122,16 @@ def test_the_smallest_change_on_numpy_with_dynesty(folder, events, injections):
         assert stored == pytest.approx(logs, abs=1e-4)
         total = logs.sum() - len(NAMES) * selection
         assert point["log_likelihood"] == pytest.approx(total, abs=1e-3)
+
+    # Both of the pipe's files can be reused, and neither gets the memory's factor twice.
+    for path in Path("small", "result").glob("*_result.h*5"):
+        population = load_population_result(path)
+        loaded = load_posteriors("events", parameters=population.variables)
+        fit, account = reuse_population(loaded, population, MemoryBounds(), 0, "completed")
+        assert account["model_check"]["agrees"] and account["model_check"]["events"] == 3
+        assert account["events_not_in_fit"] == account["events_not_given"] == fit.problems == []
+        assert fit.cdf("mu_memory", posterior["mu_memory"].median()) == pytest.approx(0.5, abs=0.2)
+        assert fit.table.sampled and fit.effective_share > 0.99
 
 
 def test_the_papers_model_from_bilby_results_on_jax_with_numpyro(folder, events, injections):

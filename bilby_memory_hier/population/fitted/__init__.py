@@ -1,0 +1,1 @@
+"""The joint answer from draws of a population that is already fitted."""
