@@ -1,7 +1,6 @@
 """Each event's sample weights under a population, for many draws of its hyperparameters."""
 
 from collections.abc import Callable, Sequence
-from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +10,8 @@ from ...core.joint.normalisation import Parameters
 from ...core.joint.problem import Prepared
 from ..likelihood import astrophysical_model
 from ..model_inputs import events_in, model_variables
-from .any_population import ModelWeights, NotTraceable, backend_name, host_weights
+from .compiled_weights import fastest_weights
 from .inputs import mass_first, prepared_events
-
-# With fewer samples, a few hundred calls take less time than JAX does to start and compile.
-_WORTH_COMPILING = 30_000
 
 
 class SampleWeights(NamedTuple):
@@ -50,17 +46,7 @@ class SampleWeights(NamedTuple):
         model = astrophysical_model(models)
         variables = mass_first(model_variables(model, example))
         events, counts = prepared_events(events_in(posteriors, variables), template, variables)
-
-        def function(on_jax: bool) -> Callable[[Parameters], np.ndarray]:
-            found = host_weights(ModelWeights(model, variables, events.features, on_jax))
-            found(example)
-            return found
-
-        can_compile = bool(find_spec("jax")) and backend_name() != "cupy"
-        try:
-            return cls(events, counts, function(can_compile and counts.sum() > _WORTH_COMPILING))
-        except NotTraceable:
-            return cls(events, counts, function(False))
+        return cls(events, counts, fastest_weights(model, variables, events, example))
 
     def at(self, draw: Parameters) -> tuple[np.ndarray, np.ndarray]:
         """The slots' weights, which add up to 1 in each event, and each event's log mean w."""
