@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.quadrature.posterior import AMPLITUDE, MU, PARAMETERS, SIGMA, spread
+from ..core.quadrature.posterior import AMPLITUDE, MU, SIGMA, spread
 from ..files.fit_files import stamp
 from ..files.fit_summary import JointSummary, PopulationDraws
 from .bounds import MemoryBounds
@@ -105,12 +105,11 @@ def reused(
 
 
 def _draws(fit: PopulationFit) -> PopulationDraws:
-    widths = np.array([fit.posterior.half_width(name) for name in PARAMETERS])
     return {
         "distinct": len(fit.table.draws),
         "used": fit.table.count,
         "effective": fit.effective_draws,
         "with_memory": fit.table.sampled is not None,
         "subset_error": fit.subset_error,
-        "error": float((np.sqrt(fit.draw_variances) / widths[:, None]).max()),
+        "error": fit.draw_error,
     }

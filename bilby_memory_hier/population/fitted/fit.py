@@ -26,6 +26,10 @@ from .table import BATCH, DrawTable
 
 # With fewer, a quantile's error from the draws can pass a tenth of its half-width.
 MIN_EFFECTIVE_DRAWS = 100
+# Of a half-width: the draws' noise in a quantile above which a reader is warned.
+_NOTABLE_ERROR = 0.1
+# Fewer draws cannot tell their own noise.
+_FEWEST_FOR_AN_ERROR = 20
 _TINY = 1e-300
 
 
@@ -119,8 +123,16 @@ class PopulationFit(MemoryFit):
     @property
     def subset_error(self) -> float:
         """The largest rms change of a quantile, in half-widths, if every draw were used."""
+        return self._in_half_widths(self._draw_variances[0])
+
+    @property
+    def draw_error(self) -> float:
+        """The same, if the population had been sampled without end."""
+        return self._in_half_widths(self.draw_variances)
+
+    def _in_half_widths(self, variances: np.ndarray) -> float:
         widths = np.array([self.posterior.half_width(name) or math.inf for name in PARAMETERS])
-        return float((np.sqrt(self._draw_variances[0]) / widths[:, None]).max())
+        return float((np.sqrt(variances) / widths[:, None]).max())
 
     @cached_property
     def _shares_at(self) -> tuple[np.ndarray, np.ndarray]:
@@ -160,7 +172,12 @@ class PopulationFit(MemoryFit):
         return self._paper_fit.estimate() if self._paper_fit else None
 
     def rough_results(self) -> list[str]:
-        """Warnings on any results, beside the headline, for which few of the draws count."""
+        """Warnings on the results for which few of the draws count.
+
+        Returns
+        -------
+        list of str
+        """
         shared = Conditionals(*self._shared).draw_probabilities
         counts = {"The shared amplitude": _effective(shared)}
         if self._paper_fit:
@@ -170,6 +187,11 @@ class PopulationFit(MemoryFit):
             for name, count in counts.items()
             if not self._is_enough(count)
         ]
+        if self.draw_error > _NOTABLE_ERROR or self.effective_draws < _FEWEST_FOR_AN_ERROR:
+            warnings.append(
+                f"The population's draws are too few: {self.effective_draws:.0f} are effective, so "
+                "the answer may lack some of the population's uncertainty. Use more of them."
+            )
         if self.log_bayes_factor_memory is None:
             warnings.append(
                 "The Bayes factor is not known: too few of the population's draws fit both A = 0 "

@@ -153,6 +153,21 @@ def test_too_few_effective_draws_fail():
         joint(Exact(LOUD).draws(200), LOUD, POSITIVE)
 
 
+def test_a_few_draws_get_a_warning(fit, draws):
+    assert fit.warnings == []
+    assert "draws are too few" in joint(draws[::50]).warnings[0]
+    one_counts = draws.assign(log_weight=30.0 * (draws.index == 200))
+    assert "draws are too few: 1 are" in joint(one_counts, draws=64).warnings[0]
+
+
+def test_a_bayes_factor_that_few_draws_decide_is_not_given():
+    exact = Exact(LOUD, POSITIVE, cells=(60, 30, 10))
+    fit = joint(exact.joint_draws(256), LOUD, POSITIVE)
+    assert exact.misses(fit.summary) < 0.02
+    assert fit.log_bayes_factor_memory is fit.log_bayes_factor is None
+    assert any("Bayes factor is not known" in warning for warning in fit.warnings)
+
+
 @pytest.mark.parametrize(
     "events, bounds, memory, is_sampled",
     [(EVENTS, BOUNDS, True, True), (EVENTS, BOUNDS, "auto", False), (LOUD, POSITIVE, "auto", True)],
