@@ -5,7 +5,7 @@ import functools
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -288,10 +288,9 @@ def fit_joint(
         posterior = Posterior(target, space, assembly.model_blocks(model, space.names))
         starts, logs = assembly.starting_points(posterior, copy.deepcopy(rng))
         folder = None if checkpoint is None else Path(checkpoint)
-        own = replace(settings, memory=has_memory)
-        with assembly.open_checkpoint(folder, posterior, model, logs, own, seed) as saved:
+        with assembly.open_checkpoint(folder, posterior, model, logs, settings, seed) as saved:
             checkpoints.append(saved)
-            return _sampler(sampler)(posterior, starts, saved, own, seed)
+            return _sampler(sampler)(posterior, starts, saved, settings, seed)
 
     table, integrated, reweighted = (
         MemoryTable(posteriors, weights, bounds, template, seed),
