@@ -31,9 +31,18 @@ logger = logging.getLogger(__name__)
 
 
 class NamedPopulation(NamedTuple):
-    """What ``fit_joint`` and the loaders need. None stands for the paper's.
+    """A population and its priors, in the form that `fit_joint` and the loaders take.
 
-    ``bounds`` has the keywords of ``MemoryBounds`` that the prior file sets.
+    Attributes
+    ----------
+    models
+        The ``models`` of `fit_joint`. None stands for the paper's.
+    priors
+        The ``priors`` of `fit_joint`.
+    bounds : dict
+        The keywords of `MemoryBounds` that the prior file sets.
+    variables : list of str or None
+        The columns that the models read. None stands for the paper's.
     """
 
     models: Any
@@ -120,7 +129,7 @@ def _flat(prior: Any, name: str, path: Path) -> tuple[float, float]:
 
 
 def _with_shares(entries: dict[str, Any]) -> dict[str, Any]:
-    """The pipe's form of Table 1 has two flat quantiles, for a Dirichlet prior on the shares."""
+    """Replace the pipe's two flat quantiles, if present, by the Dirichlet prior that they mean."""
     for quantile in map(entries.get, QUANTILE_NAMES):
         if not isinstance(quantile, Uniform) or (quantile.minimum, quantile.maximum) != (0, 1):
             return entries

@@ -33,7 +33,14 @@ from .factors import astrophysical_model, log_density, variable_names
 from .penalty_watch import PenaltyWatch
 from .samples import SampleArrays, at_most, is_memory_column
 
-__all__ = ["MemoryLikelihood", "Parameters", "astrophysical_model", "log_density", "variable_names"]
+__all__ = [
+    "MemoryLikelihood",
+    "Parameters",
+    "astrophysical_model",
+    "log_density",
+    "no_conversion",
+    "variable_names",
+]
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +52,7 @@ def _no_selection(parameters: Parameters) -> float:
     return 1.0
 
 
-def _no_conversion(parameters: Parameters) -> tuple[Parameters, None]:
+def no_conversion(parameters: Parameters) -> tuple[Parameters, None]:
     return parameters, None
 
 
@@ -117,7 +124,7 @@ class MemoryLikelihood(HyperparameterLikelihood):
         ln_evidences: Sequence[float] | None = None,
         max_samples: float = math.inf,
         selection_function: Any = _no_selection,
-        conversion_function: Callable[..., Any] = _no_conversion,
+        conversion_function: Callable[..., Any] = no_conversion,
         maximum_uncertainty: float = math.inf,
         require_equal_samples: bool = False,
         *,
