@@ -16,7 +16,7 @@ _WITHOUT_32_MODE = ("IMRPhenomTHM", "IMRPhenomTPHM", "SEOBNRv4HM", "SEOBNRv4PHM"
 
 
 def lacks_32_mode(model: str, quadrupole_only: bool | None) -> bool:
-    """For an analysis whose record does not say."""
+    """Whether a model lacks the (3, 2) mode, going by its name, for a record that does not say."""
     return bool(quadrupole_only) or model.startswith(_WITHOUT_32_MODE)
 
 
@@ -31,7 +31,7 @@ class PaperEstimate(Intervals):
 
 
 class BackgroundSummary(TypedDict):
-    """The numbers are None if it covers no event."""
+    """What the time slides give. The numbers are None if no event has usable slides."""
 
     n_events: int
     left_out: list[dict[str, str]]
@@ -113,7 +113,7 @@ class SumDiagnostics(TypedDict):
 
 
 class PenaltyDiagnostics(TypedDict, total=False):
-    """Absent from format 1."""
+    """How far the penalties move the posterior. A folder of format version 1 has neither key."""
 
     penalty_shapes_answer: bool
     penalty_shifts: dict[str, float]

@@ -53,7 +53,7 @@ def upgrade_fit(summary: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
 
 
 def _sign_evidence(summary: dict[str, Any], snr: np.ndarray, share: np.ndarray) -> SignEvidence:
-    """Version 1 kept no error on a balance. Its samples had equal weights, which gives one."""
+    """Rebuild the evidence for uneven signs, which version 1 did not keep, from its SNRs."""
     size = np.maximum((share * np.abs(snr)).sum(axis=1), 1e-100)
     balance = (share * snr).sum(axis=1) / size
     unevenness = np.maximum(1, (share * snr**2).sum(axis=1) / size**2)

@@ -80,7 +80,7 @@ def template_note(posteriors: Sequence[Any], template: Any = COMPLETED) -> str |
 
 
 def fallback_note(used: Mapping[str, str], template: str) -> str | None:
-    """The same, from the template that is used for each event's name."""
+    """As `template_note`, given the template that is ``used`` for each event's name."""
     lacking = [name for name, own in used.items() if own != template]
     if not lacking:
         return None

@@ -57,7 +57,7 @@ class ModelLimits:
     max_redshift: float | None = None
 
     def keywords(self) -> dict[str, float]:
-        """Those that are set, as the models' classes call them."""
+        """The limits that are set, under the keywords that the models' classes take."""
         limits = {"mmin": self.minimum_mass, "mmax": self.maximum_mass, "z_max": self.max_redshift}
         return {name: value for name, value in limits.items() if value is not None}
 

@@ -14,7 +14,7 @@ from ..files.locks import locked_folder
 
 
 class RunFolder:
-    """Nothing is written until the folder is `held`.
+    """The output folder of a catalog run, and its journal. It is written only while `held`.
 
     The journal has a section for each Zenodo record's files, one for the downloads that are ours,
     and one for the events.

@@ -173,7 +173,7 @@ def _absolute(path: PathLike) -> str:
 
 
 def _check(request: Request, dry_run: bool) -> None:
-    """All that can be refused before anything is fetched."""
+    """Refuse bad options and missing packages before anything is downloaded."""
     for folder in request.local:
         if not os.path.isdir(folder):
             raise InputError(f"--local takes folders, and {folder} is not one.")

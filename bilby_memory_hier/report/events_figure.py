@@ -87,7 +87,7 @@ def _from_posteriors(
 
 
 def _chosen(events: str | Iterable[str], known: list[str]) -> list[str]:
-    """The full name of each. A short name will do where only one event has it."""
+    """The full name of each event asked for. A short name will do if only one event has it."""
     asked = [events] if isinstance(events, str) else list(events)
     if not 0 < len(asked) <= _MOST_EVENTS:
         raise InputError(f"Name 1 to {_MOST_EVENTS} events to show, not {len(asked):,}.")
@@ -145,7 +145,7 @@ def _whiskers(axes: Axes, places: np.ndarray, levels: np.ndarray, color: str, ma
 
 
 def _scale(axes: Axes, levels: np.ndarray, positive: bool) -> None:
-    """Linear, unless one nearly face-on event would flatten all the others."""
+    """Give the y axis a linear scale, or a log one if a face-on event would flatten the others."""
     extents = np.abs(levels).max(axis=1)
     if not extents.max() > 5 * np.median(extents) > 0:
         axes.yaxis.set_major_locator(MaxNLocator(4))

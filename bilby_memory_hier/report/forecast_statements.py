@@ -24,7 +24,7 @@ _ERROR_FOR_ONE_FIGURE = 0.3
 
 
 def recipe_events_text(name: str, recipe: Recipe) -> str:
-    """Given half-widths are taken as exact. A fit's are noisy."""
+    """The events needed, to three figures for given half-widths and two for a fit's noisy ones."""
     events = recipe["events_needed"]
     return _NO_NUMBER if events is None else rounded(events, 3 if name == "given" else 2)
 
@@ -71,7 +71,7 @@ def recipe_remarks(forecast: Forecast) -> list[str]:
 
 
 def simulation_remarks(simulation: Simulation) -> list[str]:
-    """Why it has no number, or else how far its numbers can be trusted."""
+    """Why the simulation has no number, or else how far its numbers can be trusted."""
     if (check := simulation["check"]) is None:
         return [simulation["no_answer"] or ""]
     events, remarks = count_text(check["n_events"], "event"), []

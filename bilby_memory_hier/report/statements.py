@@ -99,7 +99,7 @@ def event_cells(event: EventRow) -> dict[str, str | None]:
 
 
 def verdict(hypothesis: Verdict) -> tuple[str, str]:
-    """One word, and the reason for it."""
+    """Whether the hypothesis is allowed, disfavoured, excluded or not tested, and why."""
     level = hypothesis["credible_level"]
     if level is None:
         return "not tested", "it lies outside the prior bounds"

@@ -80,12 +80,12 @@ def event_csv(summary: Summary) -> str:
 
 
 def _csv_cell(value: Any) -> Any:
-    """Quotes alone do not keep a cell as text in a spreadsheet. A leading apostrophe does."""
+    """Put an apostrophe before text that a spreadsheet would read as a formula or a number."""
     return f"'{value}" if isinstance(value, str) and _NOT_PLAIN_TEXT.fullmatch(value) else value
 
 
 def event_latex(summary: Summary) -> str:
-    """Plain tabulars, each of which fits on a page."""
+    """The event table in LaTeX, as plain tabulars that each fit on a page."""
     low, high = summary["bounds"][MU]
     lines = _comments(
         summary,
@@ -106,7 +106,7 @@ def event_latex(summary: Summary) -> str:
 
 
 def headline_macros(summary: Summary) -> str:
-    """Each macro works in text and in mathematics."""
+    """The headline numbers as LaTeX macros, which work in text and in mathematics."""
     values = {"Events": str(summary["n_events"]), **_estimate_macros(summary, summary, "")}
     if summary["paper"]:
         values |= _estimate_macros(summary, summary["paper"], "Paper")

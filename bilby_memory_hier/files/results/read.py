@@ -25,7 +25,7 @@ _RESULT_KEYS = ("search_parameter_keys", "sampler")
 
 
 class NotAResult(InputError):
-    """A sound file of some other kind."""
+    """The file is readable, but is neither a bilby result nor a PESummary file."""
 
 
 class TableAnalysis(Analysis):

@@ -71,7 +71,7 @@ class FalseAlarmRates:
 
     @classmethod
     def read(cls, path: Path) -> "FalseAlarmRates":
-        """From a table of names and rates, such as GWOSC's event list in CSV."""
+        """Read a table of names and rates, such as GWOSC's event list in CSV."""
         table = Table(path, ["far", "ifar", *_RATE_COLUMNS, *_INVERSE_COLUMNS], _ADVICE)
         names = [name for name in _NAME_COLUMNS if name in table.columns]
         if not names:

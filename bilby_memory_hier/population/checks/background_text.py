@@ -22,7 +22,7 @@ def p_value_text(background: BackgroundSummary) -> str:
 
 
 def variance_parts(background: BackgroundSummary) -> tuple[str, str]:
-    """The variance and its error."""
+    """The catalog's noise variance and its error, as text with the digits that are known."""
     variance, error = background["variance"], background["variance_error"]
     assert variance is not None and error is not None
     return fixed(variance, known_places(error) - 1), fixed(error, known_places(error) - 1)

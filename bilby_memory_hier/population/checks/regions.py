@@ -59,7 +59,7 @@ class _Ranking:
 def _contours(
     mu_edges: np.ndarray, sigma_edges: np.ndarray, log_density: np.ndarray, ranking: _Ranking
 ) -> Contours:
-    """The cells' centres, with the outermost values carried on to the edges."""
+    """The density at the cells' centres, extended to the edges so that contours reach them."""
     mu, sigma = (
         np.concatenate([edges[:1], (edges[1:] + edges[:-1]) / 2, edges[-1:]])
         for edges in (mu_edges, sigma_edges)

@@ -61,7 +61,7 @@ def measure_signed_snrs(events: Sequence[Mixture]) -> tuple[SignedSnrs, SignEvid
 
 
 def _common_share(ratio: np.ndarray, snr: np.ndarray, weight: np.ndarray, lobes: Lobes) -> float:
-    """c, from the width of a lobe."""
+    """The share of the memory that all samples have in common, from a lobe's width in mu/sigma."""
     variance, weight = lobes.variance, weight * snr / (weight @ snr)
     deviation = snr - weight @ snr
     snr_variance = weight @ deviation**2

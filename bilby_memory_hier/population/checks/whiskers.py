@@ -30,7 +30,7 @@ class WhiskerTable(NamedTuple):
 
 
 def whisker_table(analyses: Iterable[tuple[str, str, Mixture]]) -> WhiskerTable:
-    """From each analysis' event, model and samples."""
+    """Make the quantiles of Fig. 1 from each analysis' event name, model and samples."""
     rows = [(name, model, _whiskers(samples)) for name, model, samples in analyses]
     return WhiskerTable(*map(np.array, zip(*rows, strict=True)))
 

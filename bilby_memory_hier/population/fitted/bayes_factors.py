@@ -46,7 +46,9 @@ def check_models(
     template: str,
     columns: Sequence[int | None] | None,
 ) -> ModelCheck | None:
-    """``columns`` has each event's number in the fit. Without it, the best pairing is found.
+    """Check that the rebuilt models give the events' Bayes factors that the result stored.
+
+    ``columns`` has each event's number in the fit. Without it, the best pairing is found.
 
     None if there is nothing to compare, and an InputError if the models are wrong.
     """
@@ -115,7 +117,7 @@ def describe(check: ModelCheck) -> str:
 def _own_sums(
     table: DrawTable, template: str, rows: pd.DataFrame, scores: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """ln_bf as (draws, events), its slopes' variances, and its own mean variance."""
+    """Our ln Bayes factors as (draws, events), and the Monte Carlo variances of slope and value."""
     batch = table.batch(range(len(rows)))
     logs, noise, variances = batch.log_means.copy(), [], []
     for event, (samples, weights) in enumerate(
@@ -138,7 +140,7 @@ def _own_sums(
 def _paired(
     ours: np.ndarray, theirs: np.ndarray, columns: Sequence[int | None] | None
 ) -> np.ndarray:
-    """Our events and their numbers, as two rows. An event with an empty sum has no slope."""
+    """Pair our events with the result's columns, as two rows of indices. Skip empty sums."""
     usable = [(np.abs(logs) < 1e20).all(axis=0) for logs in (ours, theirs)]
     if columns is None:
         first, second = (

@@ -118,7 +118,7 @@ def _model_names(
 
 
 def _beside(result: Path, name: str) -> Path | None:
-    """A file that the pipe opened from where it ran, which is usually above the run's folder."""
+    """Find a file that the pipe named relative to where it ran, usually above the run's folder."""
     folders = [*reversed(result.absolute().parents[:3]), Path()]
     paths = (folder / each for each in (name, Path(name).name) for folder in folders)
     return next(filter(os.path.isfile, paths), None)

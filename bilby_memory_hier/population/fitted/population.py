@@ -149,7 +149,7 @@ class FittedPopulation:
                 )
 
     def _check_mass_limits(self, factors: Sequence[Any]) -> None:
-        """gwpopulation normalises on a grid of masses, and under JAX ignores a draw beyond it."""
+        """Refuse a draw beyond the model's grid of masses, which gwpopulation on JAX ignores."""
         for factor in factors:
             if not (hasattr(factor, "mmin") and hasattr(factor, "mmax")):
                 continue

@@ -137,7 +137,7 @@ def _warnings(population: FittedPopulation, summary: ReusedFit, table: DrawTable
 
 
 def _check_own_answer(population: FittedPopulation, fit: PopulationFit, ranges: Ranges) -> None:
-    """A result that sampled the memory has its own answer, which the table must give again."""
+    """Add a problem or a warning unless the fit gives the result's own posterior on the memory."""
     if not (gap := _gap(population, fit.posterior)):
         return
     if _gap(population, fit.grid_within(*ranges).posterior()):
@@ -157,7 +157,7 @@ def _check_own_answer(population: FittedPopulation, fit: PopulationFit, ranges: 
 
 
 def _gap(population: FittedPopulation, posterior: GridPosterior) -> str | None:
-    """In words, the first of the result's own quantiles that the posterior does not have."""
+    """Describe the first of the result's quantiles that the posterior misses. None if all agree."""
     weights, distinct = population.weights, population.table[MU].nunique()
     effective = min(distinct, weights.sum() ** 2 / (weights @ weights))
     with np.errstate(divide="ignore"):

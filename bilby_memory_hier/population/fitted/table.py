@@ -98,7 +98,7 @@ class DrawTable:
         return self._recent[1]
 
     def extend(self, count: int) -> None:
-        """Add draws until there are so many."""
+        """Evaluate more of the population's draws, until the table has ``count`` of them."""
         wide = self.bounds.doubled()
         sampled = self.sampled or wide
         # Bayes factors need A = 0 and A = 1, wherever the bounds are.

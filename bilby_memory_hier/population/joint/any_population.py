@@ -54,7 +54,7 @@ class ModelWeights:
 
     @contextlib.contextmanager
     def _backend(self) -> Iterator[None]:
-        """gwpopulation has one array library for the process. JAX needs it only while it traces."""
+        """Switch gwpopulation's global backend to JAX within the block, while JAX traces."""
         if not self.on_jax:
             yield
             return
@@ -78,7 +78,7 @@ class ModelWeights:
 
 
 def _compiled(function: Callable[[Parameters], Any], on_jax: bool) -> Callable[[Parameters], Any]:
-    """The function of plain numbers, under ``jit`` if it runs on JAX."""
+    """Wrap a function of the hyperparameters in ``jit``, if it runs on JAX."""
     if not on_jax:
         return function
     import jax
@@ -88,7 +88,7 @@ def _compiled(function: Callable[[Parameters], Any], on_jax: bool) -> Callable[[
 
 
 def host_weights(weights: ModelWeights) -> Callable[[Parameters], np.ndarray]:
-    """The same function, of plain numbers and to NumPy's. A NaN counts as no weight."""
+    """Wrap ``weights`` to take floats and return a NumPy array. A NaN counts as no weight."""
     function = _compiled(lambda x: weights.xp.nan_to_num(weights(x), nan=LOG_ZERO), weights.on_jax)
     return lambda parameters: on_host(function(parameters))
 

@@ -38,7 +38,7 @@ _LARGEST_SHARE_OUTSIDE = 0.95
 
 
 def check_memory_factor(models: Any, *templates: str) -> None:
-    """The fit adds ``GaussianMemory`` itself, and its results describe no other model."""
+    """Refuse models whose own factor for the memory is not the one that the fit would add."""
     factor = memory_factor(models)
     if factor is not None and type(factor) is not GaussianMemory:
         raise InputError(
@@ -55,7 +55,7 @@ def check_memory_factor(models: Any, *templates: str) -> None:
 def checked_priors(
     priors: Mapping[str, Any], model: Any, bounds: MemoryBounds, with_memory: bool
 ) -> dict[str, Any]:
-    """The priors with the memory's, once it is known that they are the model's own."""
+    """Check that the priors match the model's hyperparameters, and add those of the memory."""
     memory, needed = memory_priors(bounds), variable_names(model)
     sampled = {name for name in priors if not isinstance(priors[name], Constraint)}
     conditions = {
@@ -159,7 +159,7 @@ def model_blocks(model: Any, names: Sequence[str]) -> list[np.ndarray]:
 def starting_points(
     posterior: Posterior, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Points of the cube where the posterior is not zero, and the log of it there."""
+    """Draw points of the unit cube where the posterior is not zero, with their log densities."""
     space, points, logs = posterior.space, [], []
     for point in [*space.draw(_STARTS, rng, width=0.5), *space.draw(_MOST_TRIES, rng)]:
         if math.isfinite(log_density := posterior.log_density(point)):
@@ -183,7 +183,7 @@ def open_checkpoint(
     settings: JointSettings,
     seed: int,
 ) -> Checkpoint:
-    """The checkpoint of these inputs and settings, and of no others."""
+    """Open the checkpoint whose name is the hash of these inputs and settings."""
 
     def identity() -> Iterator[str | np.ndarray]:
         problem, space = posterior.likelihood.problem, posterior.space

@@ -27,7 +27,7 @@ _DRAWS_A_SAVE = 25
 
 
 class Draws(NamedTuple):
-    """Each is (chains, draws), and ``points`` has the axes too."""
+    """The chains' history, as arrays of (chains, draws). ``points`` is (chains, draws, axes)."""
 
     points: np.ndarray
     log_likelihoods: np.ndarray
@@ -44,7 +44,7 @@ class Draws(NamedTuple):
 
 @dataclass
 class Chains:
-    """The tuning that the chains share. Each random number follows from ``seed`` and a name."""
+    """The chains' positions and shared tuning. Each stage is seeded by ``seed`` and its name."""
 
     posterior: Posterior
     checkpoint: Checkpoint
@@ -58,7 +58,7 @@ class Chains:
     deep: bool = False
 
     def advance(self, name: str, length: int, bar: tqdm, *, exact: bool, gain: float = 0) -> Draws:
-        """The next draws of each chain, side by side on the cores at hand.
+        """Run each chain for ``length`` more draws, in parallel threads.
 
         With a ``gain``, each chain nudges its step size towards the target acceptance.
         """
@@ -95,7 +95,7 @@ class Chains:
         exact: bool,
         gain: float,
     ) -> np.ndarray:
-        """A row for each draw, with the fields of ``Draws``."""
+        """Run one chain for ``count`` draws, and return a row of the fields of `Draws` for each."""
         guide, rows = self.guide, []
         energy = guide.energy(point)
         log_likelihood, error = self._error(point, energy) if exact else (math.nan, 0.0)

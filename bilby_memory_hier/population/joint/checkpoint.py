@@ -25,7 +25,7 @@ _SECONDS_BETWEEN_SAVES = 10.0
 
 
 def digest(parts: Iterable[str | np.ndarray]) -> str:
-    """A name for the inputs and settings that decide a run."""
+    """Hash the inputs and settings that decide a run, to name its checkpoint."""
     found = hashlib.sha256()
     for part in parts:
         found.update(part.encode() if isinstance(part, str) else np.ascontiguousarray(part).data)
@@ -81,7 +81,7 @@ class Checkpoint:
         return steps
 
     def step(self, name: str, work: Callable[[], np.ndarray]) -> np.ndarray:
-        """The array that ``work`` returns, or returned in an earlier run. Threads may share it."""
+        """Call ``work``, or return its result from an earlier run. Safe to call from threads."""
         if name not in self._steps:
             result = work()
             with self._lock:

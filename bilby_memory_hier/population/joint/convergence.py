@@ -28,7 +28,7 @@ class Sampled(NamedTuple):
 
 
 def _finite(value: float) -> float | None:
-    """JSON has no NaN, which is what a chain that never moved gives."""
+    """The value, or None for the NaN that a stuck chain gives, which JSON cannot hold."""
     return float(value) if np.isfinite(value) else None
 
 
@@ -89,7 +89,10 @@ def check_nested(log_weights: np.ndarray, live_points: int) -> tuple[SamplerDiag
 def check_sums(
     parts: Mapping[str, np.ndarray], names: Sequence[str], thresholds: Thresholds, limit: float
 ) -> tuple[SumDiagnostics, list[str]]:
-    """``parts`` holds ``estimate.diagnostics`` at posterior draws, along its first axis."""
+    """Summarise the penalties and the Monte Carlo variance, and list any problems.
+
+    ``parts`` holds ``estimate.diagnostics`` at posterior draws, along its first axis.
+    """
     by_event, by_selection = parts["event_penalty"] < 0, parts["selection_penalty"] < 0
     variance = float(np.median(parts["variance"]))
     of_events = np.median(parts["event_variances"], axis=0)

@@ -348,7 +348,7 @@ def _sample_weights(likelihood: Likelihood) -> SampleWeights:
 
 
 def _sampler(name: str) -> Callable[..., Sampled]:
-    """Imported only now: each needs a package that the other does not."""
+    """Import only the chosen sampler, since each needs a package that the other does not."""
     if name == "numpyro":
         from .nuts import sample
     else:

@@ -36,7 +36,7 @@ class Move(NamedTuple):
 
 
 class Guide:
-    """The posterior under a likelihood that may be thinned. Its energy is minus its log density."""
+    """An approximate posterior, from a thinned likelihood. Energy is minus the log density."""
 
     def __init__(self, likelihood: Likelihood, space: Hyperspace, pilot: np.ndarray) -> None:
         self.likelihood, self._space = likelihood, space
@@ -104,7 +104,7 @@ class Guide:
         self._own = jax.tree.map(jnp.asarray, (np.zeros(pilot.shape[1]), softness))
 
     def follow(self, pilot: np.ndarray, energies: np.ndarray) -> None:
-        """Take out the part of the error that is linear, given exact energies at some points."""
+        """Tilt the guide to cancel its linear error, given exact ``energies`` at ``pilot``."""
         self._start_at(pilot)
         errors = np.array(list(map(self.energy, pilot))) - energies
         known = np.isfinite(errors)
@@ -119,7 +119,7 @@ class Guide:
     def energy_and_slope(
         self, point: np.ndarray, start_energy: float = math.inf
     ) -> tuple[float, np.ndarray]:
-        """Where there is no density, the energy is well above ``start_energy``."""
+        """The energy and its gradient. A forbidden point gets far more than ``start_energy``."""
         energy, slope = self._with_slope(point, np.float64(start_energy + _BLOCKED), *self._own)
         return float(energy), np.asarray(slope)
 

@@ -26,7 +26,7 @@ _DRAWS_FOR_CONSTRAINTS = 200_000
 
 
 class Hyperspace:
-    """An axis is a hyperparameter's quantile under its prior.
+    """Maps the unit cube to the hyperparameters. Each axis is one's quantile under its prior.
 
     A flat prior that is named in ``scales`` gets an axis linear in ``asinh(value / scale)``
     instead, which gives more room to values below the scale. ``conversion`` adds to the

@@ -56,7 +56,7 @@ def log_prior(table: Table, where: str, needed: np.ndarray | bool = True) -> np.
 
 
 def thresholds(n_events: int, event: float | None, selection: float | None) -> Thresholds:
-    """The paper's N and 4 N, unless given."""
+    """The penalties' thresholds on effective samples: the paper's N and 4 N, unless given."""
     chosen = Thresholds(
         float(n_events if event is None else event),
         float(4 * n_events if selection is None else selection),
@@ -97,7 +97,7 @@ def _samples(
 
 
 def mass_first(variables: Sequence[str]) -> list[str]:
-    """Thinning is stratified along the first variable, and populations are sharpest in mass."""
+    """Put ``mass_1`` first, since thinning is stratified along the first variable."""
     return sorted(variables, key=lambda name: name != "mass_1")
 
 
@@ -154,7 +154,7 @@ def joint_problem(
     template: Any = COMPLETED,
     variables: Sequence[str] | None = None,
 ) -> Problem:
-    """All that the likelihood sums over. See ``prepared_events`` for ``variables``."""
+    """Lay out the events and injections for the likelihood, in ``variables`` if given."""
     limits = thresholds(len(event_names(posteriors)), event_threshold, selection_threshold)
     events, counts = prepared_events(posteriors, template, variables)
     inside = _inside(injections, "The injections", variables)

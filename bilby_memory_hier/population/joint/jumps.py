@@ -34,7 +34,7 @@ class StudentMixture:
     def fit(
         cls, points: np.ndarray, whole: np.ndarray, rng: np.random.Generator
     ) -> "StudentMixture":
-        """By expectation-maximisation. ``whole`` is an estimate of the points' covariance."""
+        """Fit the points by expectation-maximisation. ``whole`` estimates their covariance."""
         size = min(_MOST_COMPONENTS, 1 + len(whole), 1 + len(points) // 30)
         pooled = []
         for _ in range(_FITS):
@@ -66,7 +66,7 @@ class StudentMixture:
         return self._log_heights[:, None] - tails, distances
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
-        """Up to a constant."""
+        """The mixture's log density at each point, up to a constant."""
         return np.logaddexp.reduce(self._components(points)[0])
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -77,7 +77,7 @@ class StudentMixture:
 
 
 class Jumps:
-    """``blocks`` lists each model's axes, and ``points`` are the draws so far."""
+    """Jumps fitted to ``points``, the draws so far. ``blocks`` lists each model's axes."""
 
     def __init__(
         self,

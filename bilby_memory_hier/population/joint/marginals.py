@@ -85,7 +85,10 @@ class Marginals:
         others: list[str],
         draws: Sequence[Parameters],
     ) -> Curves:
-        """Each of ``gridded`` has an axis of cells, and all the ``others`` share the last axis."""
+        """Integrate ``part`` of the model to a marginal density for each variable and draw.
+
+        Each of ``gridded`` has an axis of cells, and all the ``others`` share the last axis.
+        """
         lows, highs = {}, {}
         for axis, name in enumerate(gridded):
             edges = np.linspace(0, 1, 1 + (_FOR_MASSES if name in MASS_FACTORS else _CELLS))

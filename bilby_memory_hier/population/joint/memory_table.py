@@ -24,7 +24,7 @@ LEAST_EFFECTIVE_SHARE = 0.5
 
 
 class MemoryTable(NamedTuple):
-    """All that the table needs, but for the draws."""
+    """Turns a sampler's draws of the population into the memory's posterior, on the grid."""
 
     posteriors: Sequence[Any]
     weights: SampleWeights

@@ -98,7 +98,7 @@ def _first_live_points(
 
 
 class _RecordingPool:
-    """dynesty's own checkpoint is a pickle. This keeps the end of each walk instead.
+    """A pool that checkpoints the end of each walk, since dynesty's own checkpoint is a pickle.
 
     A seeded run that is given the same ends passes through the same states, in a few seconds.
     """

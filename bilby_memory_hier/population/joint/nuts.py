@@ -135,7 +135,7 @@ class _Run:
         return points[order[energies[order] <= energies.min() + _NEGLIGIBLE]]
 
     def warm_up(self) -> None:
-        """Only the last stage heeds the exact posterior. The others show the guide where to be."""
+        """Tune the metric, step and jumps on the guide, and last on the exact posterior."""
         chains, length = self.chains, -(-self._settings.warmup // _STAGES)
         with self._bar("Warming up", _STAGES * length * len(chains.positions)) as bar:
             for stage in range(_STAGES):
@@ -158,7 +158,7 @@ class _Run:
         return self._history[-1]
 
     def try_harder(self, index: int) -> None:
-        """After a round that did not converge. Tuning never changes the chains' target."""
+        """Tune the moves again after a round that did not converge. The target stays the same."""
         self.chains.deep |= index > 1
         self._refit_jumps(f"round{index}")
         # One chain that sticks is enough: it has found a place where the guide is wrong.
@@ -191,7 +191,7 @@ class _Run:
 
 
 def _laplace_covariance(guide: Guide, peak: np.ndarray) -> np.ndarray:
-    """From the curvature over a finite step, which smooths Monte Carlo noise and kinks."""
+    """The inverse curvature at the peak. A finite step smooths Monte Carlo noise and kinks."""
     steps = 0.02 * np.eye(len(peak))
     above, below = ([guide.energy_and_slope(x)[1] for x in peak + h] for h in (steps, -steps))
     hessian = np.nan_to_num(np.subtract(above, below), posinf=0, neginf=0) / (2 * steps[0, 0])

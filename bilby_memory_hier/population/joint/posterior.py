@@ -16,7 +16,7 @@ from .hyperspace import Hyperspace
 
 
 class Likelihood(Protocol):
-    """The paper's population on its kernels, or any other through gwpopulation."""
+    """What the samplers need of a likelihood, whether of the paper's population or another."""
 
     problem: Problem
 
@@ -34,7 +34,7 @@ class Likelihood(Protocol):
 
 
 class Posterior(NamedTuple):
-    """``blocks`` lists the axes of each model's hyperparameters."""
+    """A likelihood with its priors. ``blocks`` lists the axes of each model's hyperparameters."""
 
     likelihood: Likelihood
     space: Hyperspace

@@ -68,7 +68,7 @@ class JointSettings:
         return self.event_threshold, self.selection_threshold
 
     def check_installed(self) -> None:
-        """An error if the fit cannot run on this machine."""
+        """Raise an InputError if the sampler or the backend is not available on this machine."""
         array_library(self.backend)
         if self.sampler == "numpyro":
             require("numpyro", "jax", "The default sampler")
