@@ -4,6 +4,7 @@ import importlib
 import re
 import shlex
 from pathlib import Path
+from unittest import mock
 
 ROOT = Path(__file__).parents[1]
 
@@ -33,10 +34,18 @@ def run_command(name, *arguments):
     return module.main(list(arguments))
 
 
+def _save_undrawn(figure, pdf):
+    if pdf:
+        pdf.touch()
+    return ""
+
+
+@mock.patch("bilby_memory_hier.report.page._save", _save_undrawn)
 def run_page(page, **sizes):
     """Run a page's Python and bash blocks in order, and return its variables.
 
-    ``sizes`` replace the values that its first block sets.
+    ``sizes`` replace the values that its first block sets. A report's figures are built and not
+    rendered, which is slow and has its own tests.
     """
     names = {}
     for language, code in _blocks(page, "python|bash"):
