@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
-from ..core.weights import OWN_LOG_WEIGHT, weight_columns
+from ..core.joint.normalisation import MEMORY_NAMES
+from ..core.weights import OWN_LOG_WEIGHT, WEIGHT_COLUMNS, weight_columns
 from .folders import check_file
 from .results.bilby_result import BilbyResult
 from .results.read import TABLE_SUFFIXES, NotAResult, read_analyses
@@ -114,7 +115,8 @@ def _from_table(path: Path, expected: Sequence[str]) -> PopulationResult:
     # A column without a name is pandas' index, and one that holds no digit is text.
     named = [name for name in table.columns if name]
     cells = table.text([name for name in named if name not in spelling] or named[:1])
-    texts = {name for name in cells if not cells[name].str.match(r"\W*\d").any()} - {*spelling}
+    texts = {name for name in cells if not cells[name].str.match(r"\W*\d").any()}
+    texts -= {*spelling, *WEIGHT_COLUMNS, *MEMORY_NAMES}
     draws = table.read(name for name in named if name not in texts).drop(table.blank_lines)
     return PopulationResult(draws.rename(columns=spelling).reset_index(drop=True))
 

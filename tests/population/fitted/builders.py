@@ -118,3 +118,31 @@ class Exact:
                 for (name, edges), index in zip(self.edges.items(), cells, strict=True)
             }
         )
+
+
+def sample_jointly(catalog, bounds=BOUNDS, chains=250, steps=1200):
+    """Metropolis draws of (lean, mu, sigma) from Eq. 24 itself, with no reweighting."""
+    tilts, mean, std = np.stack([event[["cos_tilt_1", MEAN, STD]].T for event in catalog], axis=1)
+    low, high = np.transpose([(-1, 1), bounds.mu, bounds.sigma])
+
+    def log_posterior(points):
+        lean, mu, sigma = points.clip(low, high).T[:, :, None, None]
+        variance = std**2 + sigma**2
+        logs = (mean / std) ** 2 - (mean - mu) ** 2 / variance - ((tilts - lean) / WIDTH) ** 2
+        terms = np.exp(logs / 2) * std / variance**0.5
+        area = ndtr((1 - lean) / WIDTH) - ndtr((-1 - lean) / WIDTH)
+        total = np.log(terms.sum(axis=2) / area[:, 0]).sum(axis=1)
+        return np.where(((low < points) & (points < high)).all(axis=1), total, -np.inf)
+
+    rng, kept = np.random.default_rng(0), []
+    points = rng.uniform(low, high, (chains, 3))
+    logs = log_posterior(points)
+    for step in range(steps):
+        # Steps of many sizes, and jumps between the modes, which have opposite signs.
+        moved = points + rng.normal(size=points.shape) * rng.lognormal(-1.2, 0.7, (chains, 1))
+        moved[:, :2] *= rng.choice([-1, 1], (chains, 1), p=[0.2, 0.8])
+        new = log_posterior(moved)
+        accepted = np.log(rng.random(chains)) < new - logs
+        points, logs = np.where(accepted[:, None], moved, points), np.where(accepted, new, logs)
+        kept += [points] * (step >= steps // 3)
+    return pd.DataFrame(np.vstack(kept), columns=["lean", "mu_memory", "sigma_memory"])

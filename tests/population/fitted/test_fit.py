@@ -21,6 +21,7 @@ from tests.population.fitted.builders import (
     Exact,
     all_found,
     leaning_spins,
+    sample_jointly,
     spin_catalog,
 )
 from tests.population.memory_catalogs import with_template
@@ -61,6 +62,23 @@ def test_the_posterior_is_that_of_brute_force_and_the_population_matters(fit, dr
     covariance = np.cov(lean.ravel(), mu.ravel(), aweights=EXACT.mass.sum(axis=2).ravel())
     expected = covariance[0, 1] / np.sqrt(np.prod(np.diag(covariance)))
     assert fit.samples["lean"].corr(fit.samples["mu_memory"]) == pytest.approx(expected, abs=0.04)
+
+
+def test_against_direct_joint_sampling_with_a_loud_memory():
+    events = spin_catalog(4, samples=30, snr=2, blur=1.5, lean=0.9)
+    direct, fit = sample_jointly(events), joint(Exact(events).draws(256), events)
+
+    def misses(found, names):
+        return max(
+            abs((direct[name] < found[name][key]).mean() - level)
+            for name in names
+            for key, level in LEVELS.items()
+        )
+
+    memory = ["mu_memory", "sigma_memory"]
+    # The chains' own noise is about 0.01.
+    assert misses(fit.summary, memory) < 0.025 and misses(fit.hyperparameters, ["lean"]) < 0.025
+    assert misses(fit_memory(events, BOUNDS).summary, memory) > 0.1
 
 
 def test_the_bayes_factors(fit):

@@ -207,6 +207,7 @@ def test_the_lvks_default_model_of_gwtc_4(tmp_path):
     "options, message",
     [
         (["--population", "a.csv"], "Give --model"),
+        (["--population", "b.csv", "--model", "powerlaw"], "weights"),
         (["--population", "absent.h5"], "absent.h5"),
         (["--population", "a.bin", "--model", "powerlaw"], "not a population's fit"),
         (["--population", "a.csv", "--injections", "b.h5"], "--injections is for sampling"),
@@ -217,6 +218,7 @@ def test_the_lvks_default_model_of_gwtc_4(tmp_path):
 def test_bad_options(tmp_path, monkeypatch, capsys, options, message):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.csv").write_text("lamb\n1\n2\n")
+    (tmp_path / "b.csv").write_text("lamb,weights\n1,\n2,\n")
     (tmp_path / "a.bin").write_bytes(b"\0\1")
     assert fit.main(["events", *options]) not in (0, fit.FAILED_FIT)
     assert message in capsys.readouterr().err and not (tmp_path / "memory_fit").exists()
