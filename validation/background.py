@@ -153,4 +153,4 @@ def run():
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    pprint.pp(run())
+    pprint.pp(run(), compact=True)

@@ -105,7 +105,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if plans:
         lines = key_values(args.condor_option, "--condor-option")
         dag, count = write_dag(plans, args.condor, args.samples_per_job or _SAMPLES_PER_JOB, lines)
-        print(f"Wrote {count} jobs for {len(plans)} files. Submit them: condor_submit_dag {dag}")
+        files = "1 file" if len(plans) == 1 else f"{len(plans)} files"
+        print(f"Wrote {count} jobs for {files}. Submit them: condor_submit_dag {dag}")
     elif other_files == len(outcomes):
         raise InputError(f"there is no bilby result or PESummary file in {', '.join(args.files)}.")
     status = print_summary(outcomes) if outcomes else 0
