@@ -4,13 +4,11 @@ The events are simulated, with a typical sigma_s of 44, and saved as bilby HDF5 
 both default templates. Arguments, if any, are the catalogs' sizes.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from timing import one_core
+from timing import one_core, run_command
 
 one_core()
 
@@ -23,13 +21,7 @@ PUBLISHED = ["--mu-half-width", "4.13", "--variance-half-width", "25.5", "--n-ev
 
 
 def measure(name, *arguments):
-    script = f"import sys; from bilby_memory_hier.cli.{name} import main; sys.exit(main())"
-    child = subprocess.Popen([sys.executable, "-c", script, *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        sys.exit(f"bilby_memory_{name} failed")
-    return f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
+    return "{:.1f} s, {:.0f} MB".format(*run_command(name, *arguments))
 
 
 if __name__ == "__main__":

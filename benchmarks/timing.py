@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -27,3 +28,14 @@ def cpu_seconds(function, repeats):
         function()
         times.append(time.process_time() - start)
     return statistics.median(times)
+
+
+def run_command(name, *arguments):
+    """The CPU seconds and peak megabytes of bilby_memory_NAME, start-up included."""
+    script = f"import sys; from bilby_memory_hier.cli.{name} import main; sys.exit(main())"
+    child = subprocess.Popen([sys.executable, "-c", script, *arguments], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        sys.exit(f"bilby_memory_{name} failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
