@@ -1,5 +1,7 @@
+import gc
 import os
 import shutil
+from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,13 @@ from tests.event.offline import offline  # noqa: F401
 # The suite runs one process a core.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
+
+# XLA's simpler code generator compiles the tests' many small fits a third faster. XLA aborts on a
+# flag that it does not know, so this is only for the release that is known to have it.
+if any(each.version.startswith("0.10.") for each in distributions(name="jaxlib")):
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+# With JAX, bilby and LAL all imported, each full collection walks a million objects.
+gc.set_threshold(50_000)
 
 DATA = Path(os.environ.get("BILBY_MEMORY_DATA", Path(__file__).parents[2] / "shared" / "data"))
 

@@ -61,7 +61,8 @@ def sample(likelihood, priors, live_points):
         )  # fmt: skip
 
 
-def compare(memory_snr, free=FREE, live_points=250):
+def compare(memory_snr, free=FREE, live_points=250, directly=True):
+    """Without ``directly`` A is not sampled, and only the reweighter's answer is returned."""
     with quiet_bilby():
         plain = silent_likelihood(SOURCE["geocent_time"])
         direct = with_memory(plain)
@@ -74,7 +75,7 @@ def compare(memory_snr, free=FREE, live_points=250):
             name: bilby.core.prior.Uniform(truth[name] - reach * width, truth[name] + reach * width)
             for name, width in fisher_widths(direct, truth, [*free, "memory_amplitude"]).items()
         }
-        sampled = sample(direct, priors, live_points).posterior["memory_amplitude"]
+        sampled = sample(direct, priors, live_points).posterior if directly else None
         del priors["memory_amplitude"]
         columns = add_memory(pd.DataFrame(sample(plain, priors, live_points).posterior), plain)
 
@@ -82,21 +83,24 @@ def compare(memory_snr, free=FREE, live_points=250):
     mean = np.average(columns[MEAN], weights=weights)
     variance = np.average((columns[MEAN] - mean) ** 2 + columns[STD] ** 2, weights=weights)
     verdict = columns.attrs["record"]["summary"]
-    return {
+    found = {
         "memory_snr": memory_snr,
         "network_snr": np.sqrt(2 * columns["log_likelihood"].max()),
-        "direct": (sampled.mean(), sampled.std()),
         "reweighted": (mean, np.sqrt(variance)),
-        "shift_in_sigmas": (mean - sampled.mean()) / sampled.std(),
         **{
             key: verdict[key] for key in ("samples", "effective_samples", "pareto_k", "trustworthy")
         },
     }
+    if directly:
+        centre, width = sampled["memory_amplitude"].agg(["mean", "std"])
+        found |= {"direct": (centre, width), "shift_in_sigmas": (mean - centre) / width}
+    return found
 
 
 def run(quick, map=map):
     if quick:
-        return [compare(snr, ["chirp_mass", "luminosity_distance", "phase"], 50) for snr in (2, 60)]
+        free = ["chirp_mass", "luminosity_distance", "phase"]
+        return [compare(2, free, 50), compare(60, free, 50, directly=False)]
     return list(map(compare, (2, 4, 8)))
 
 

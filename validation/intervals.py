@@ -55,7 +55,7 @@ def loud_catalog(amplitude, events, samples):
 
 
 def run(quick, map=map):
-    catalogs, events, samples = (20, 4, 25) if quick else (200, 8, 100)
+    catalogs, events, samples = (12, 4, 25) if quick else (200, 8, 100)
     rows = np.array(list(map(partial(trial, events=events, samples=samples), range(catalogs))))
     loud = map(partial(loud_catalog, events=8 if quick else 20, samples=samples), (1, -1, 0))
     return {

@@ -5,7 +5,8 @@ python -m validation.joint_sampler [--quick]
 The reference is NumPyro's own NUTS, with its own priors and warm-up, and shares only the likelihood
 with the fit. The catalog is small so that it ends. To make up for that, the fit's guide is cut to
 a small share of the samples, as at the paper's size, and the threshold is raised until the penalty
-acts. --quick frees only three hyperparameters.
+acts. dynesty is then compared with the same reference. --quick frees only three hyperparameters,
+and leaves dynesty out.
 """
 
 import json
@@ -54,10 +55,26 @@ def quantile_and_error(values, chains, level):
     return np.quantile(values, level), array_stats.mcse(values, method="quantile", prob=level)
 
 
+def nested(inputs, threshold, reference):
+    """How dynesty's medians and 68% widths differ from the reference's, at worst."""
+    options = {"event_threshold": threshold, "memory": True, "progress": False}
+    fit = fit_joint(*inputs, sampler="dynesty", live_points=150, **options)
+    ours, theirs = (
+        x[reference.columns].quantile([0.16, 0.5, 0.84]) for x in (fit.samples, reference)
+    )
+    widths = [x.loc[0.84] - x.loc[0.16] for x in (ours, theirs)]
+    return {
+        "largest_shift_in_half_widths": (2 * (ours - theirs).loc[0.5] / widths[1]).abs().max(),
+        "width_ratios": (widths[0] / widths[1]).agg(["min", "max"]).tolist(),
+        "draws": len(fit.samples),
+        "problems": fit.problems,
+    }
+
+
 def run(quick: bool) -> dict:
-    events, samples, found = (8, 500, 4000) if quick else (24, 640, 10_000)
+    events, samples, injections = (8, 500, 4000) if quick else (24, 640, 10_000)
     threshold = samples / 3 if quick else 100
-    inputs = simulate_catalog(events, samples, seed=11), simulate_injections(found, seed=11)
+    inputs = simulate_catalog(events, samples, seed=11), simulate_injections(injections, seed=11)
     fixed = {k: v for k, v in TRUTH.items() if quick and k not in ("lam_0", "lam_1", "sigma_chi")}
     lengths = {"chains": 2, "warmup": 80, "draws": 400} if quick else {"draws": 2000}
     with patch("bilby_memory_hier.population.joint.nuts._LEAST_SAMPLES", 1200):
@@ -76,10 +93,10 @@ def run(quick: bool) -> dict:
             shifts[f"{name} {level}"] = float((a - b) / np.hypot(a_error, b_error))
             widths[f"{name} {level}"] = float(abs(a - b) / half_width)
     worst = max(shifts, key=lambda key: abs(shifts[key]))
-    return {
+    found = {
         "events": events,
         "samples": samples,
-        "injections": found,
+        "injections": injections,
         "quantiles_compared": len(shifts),
         "rms_shift_in_errors": float(np.sqrt(np.mean(np.square(list(shifts.values()))))),
         "largest_shift_in_errors": abs(shifts[worst]),
@@ -91,6 +108,7 @@ def run(quick: bool) -> dict:
         "penalised_share": fit.diagnostics["penalised_share"],
         "problems": fit.problems,
     }
+    return found if quick else found | {"dynesty": nested(inputs, threshold, reference)}
 
 
 if __name__ == "__main__":

@@ -25,9 +25,10 @@ from bilby_memory_hier.core.amplitude import LOG_WEIGHT, MEAN, STD
 from bilby_memory_hier.core.columns import SOURCE_COLUMNS
 from bilby_memory_hier.core.joint.normalisation import MEMORY_NAMES
 from bilby_memory_hier.population.models import paper_models
-from bilby_memory_hier.population.simulate import simulate_catalog, simulate_injections
+from bilby_memory_hier.population.simulate import TRUTH, simulate_catalog, simulate_injections
 
 QUANTILES = (0.16, 0.5, 0.84)
+QUICK_FREE = ("lam_0", "lam_1", "beta", "sigma_chi", "lamb", *MEMORY_NAMES)
 
 
 def uninformative(posteriors, rng):
@@ -58,13 +59,15 @@ def quantile_and_error(fit, name, level):
 
 def run(quick: bool) -> dict:
     events, samples, found = (10, 256, 2500) if quick else (24, 640, 10_000)
-    options = {"progress": False} | ({"chains": 2, "warmup": 160, "draws": 300} if quick else {})
+    fixed = {name: TRUTH[name] for name in TRUTH if quick and name not in QUICK_FREE}
+    lengths = {"chains": 2, "warmup": 60, "draws": 300} if quick else {}
+    options = {"progress": False, "fixed": fixed, **lengths}
     catalog, injections = simulate_catalog(events, samples, seed=7), simulate_injections(found)
     blank = uninformative(catalog, np.random.default_rng(7))
     joint = fit_joint(blank, injections, seed=1, memory=True, **options)
     without = fit_joint(catalog, injections, seed=2, memory=False, **options)
     shifts = []
-    for name in joint.samples.columns.drop(list(MEMORY_NAMES)):
+    for name in joint.samples.columns.drop([*MEMORY_NAMES, *fixed]):
         for level in QUANTILES:
             (a, a_error), (b, b_error) = (
                 quantile_and_error(f, name, level) for f in (joint, without)

@@ -1,3 +1,4 @@
+import functools
 import os
 import re
 import shlex
@@ -131,7 +132,9 @@ def test_a_killed_pool_frees_the_file_and_resumes(run, data, tmp_path, capsys, h
     path = run.save(tmp_path / "a.hdf5", run.posterior.iloc[rows])
     before, arguments = path.read_bytes(), [str(path), *arguments_for(data)]
     command = [sys.executable, "-m", "bilby_memory_hier.cli.reweight", *arguments, "--npool", "2"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    # A suite that runs in a shell's background ignores SIGINT, and so would its children.
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         while min((log.stat().st_size for log in tmp_path.glob(".*/*.rows")), default=0) < 1000:
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.01)

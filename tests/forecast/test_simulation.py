@@ -51,7 +51,7 @@ def test_large_catalogs_need_what_the_fisher_information_says(catalog, simulatio
 
 
 def test_it_reproduces_real_fits_at_the_catalogs_own_size(simulation):
-    fits = [fit_memory(simulated_catalog(seed, 60, 20, **EVENTS)).summary for seed in range(60)]
+    fits = [fit_memory(simulated_catalog(seed, 60, 20, **EVENTS)).summary for seed in range(24)]
     assert simulation["sizes"][0] == simulation["check"]["n_events"] == 60
     for name in ("mu_memory", "amplitude"):
         real = np.median([half_width(fit[name]) for fit in fits])

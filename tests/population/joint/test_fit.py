@@ -31,19 +31,19 @@ def inputs():
 
 @pytest.fixture(scope="module")
 def command(inputs, tmp_path_factory):
-    """The exit status, the folder and the fit of bilby_memory_fit with its defaults."""
+    """The exit status, the folder and the fit of bilby_memory_fit."""
     folder, fits = tmp_path_factory.mktemp("joint"), []
     for event in inputs[0]:
         event.to_csv(folder / f"{event.attrs['name']}.csv", index=False)
     write_injections(folder / "found.hdf", inputs[1])
-    files = sorted(map(str, folder.glob("*.csv")))
+    arguments = [*sorted(map(str, folder.glob("*.csv"))), "--injections", f"{folder}/found.hdf"]
 
     def kept(*args, **options):
         fits.append(fit_joint(*args, **options))
         return fits[0]
 
     with patch("bilby_memory_hier.population.joint.fit.fit_joint", kept):
-        status = main([*files, "--injections", f"{folder}/found.hdf", "--outdir", f"{folder}/fit"])
+        status = main([*arguments, "--outdir", f"{folder}/fit", "--chains", "2", "--warmup", "160"])
     return status, folder / "fit", fits[0]
 
 
@@ -52,21 +52,15 @@ def nuts(command):
     return command[2]
 
 
-@pytest.fixture(scope="module")
-def nested(inputs):
-    return fit_joint(*inputs, sampler="dynesty", live_points=70, memory=True, progress=False)
-
-
-@pytest.mark.parametrize("sampler", ["nuts", "nested"])
-def test_the_truth_is_recovered(request, sampler):
-    fit = request.getfixturevalue(sampler)
-    assert fit.problems == []
-    assert list(fit.samples) == list(HYPERPARAMETERS)
-    below = (fit.samples < pd.Series(KNOWN)).mean()
+def test_the_truth_is_recovered(nuts):
+    assert nuts.problems == []
+    assert list(nuts.samples) == list(HYPERPARAMETERS)
+    below = (nuts.samples < pd.Series(KNOWN)).mean()
     assert below.between(0.003, 0.997).all(), below
-    assert fit.samples["mu_memory"].std() < 0.4
-    assert fit.samples["mpp_1"].std() < 3
-    json.dumps(fit.diagnostics, allow_nan=False)
+    assert nuts.samples["mu_memory"].std() < 0.4
+    assert nuts.samples["mpp_1"].std() < 3
+    assert nuts.log_bayes_factor is None
+    json.dumps(nuts.diagnostics, allow_nan=False)
 
 
 def test_a_sound_fit_through_the_command(command):
@@ -83,15 +77,6 @@ def test_a_sound_fit_through_the_command(command):
     assert "Largest R-hat" in page and "This fit failed" not in page
 
 
-def test_the_samplers_agree(nuts, nested):
-    shift = (nuts.samples.mean() - nested.samples.mean()) / nuts.samples.std()
-    assert shift.abs().max() < 0.5, shift
-    # 68% widths: a few percent of alpha_1 lie in a long tail, which makes its deviation noisy.
-    widths = [fit.samples.quantile(0.84) - fit.samples.quantile(0.16) for fit in (nuts, nested)]
-    assert (widths[0] / widths[1]).between(0.65, 1.5).all()
-    assert nuts.log_bayes_factor is None
-
-
 def test_the_evidence_and_wide_bounds_against_quadrature():
     events, injections = simulate_catalog(8, 64, memory_snr=1.5), simulate_injections(200)
     free = ("mu_memory", *QUANTILE_NAMES)
@@ -105,6 +90,7 @@ def test_the_evidence_and_wide_bounds_against_quadrature():
         | {"lam_0": shares[:, 0], "lam_1": shares[:, 1], "mu_memory": rng.uniform(-1, 3, 5000)}
     )
     likelihoods = np.exp(fit.log_likelihoods(draws))
+    json.dumps(fit.diagnostics, allow_nan=False)
     error = fit.diagnostics["log_evidence_error"]
     assert fit.log_bayes_factor == pytest.approx(
         np.log(likelihoods.mean() * 4 / 2e15), abs=3 * error
