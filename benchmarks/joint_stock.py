@@ -12,7 +12,7 @@ import time
 
 from timing import one_core
 
-SIZE = 20, 1000, 20_000
+SIZE = 16, 250, 4000
 
 
 def stock_likelihood(posteriors, injections):

@@ -1,12 +1,13 @@
 """Do the memory-only fit's intervals cover the truth as often as they claim?
 
-Run from the project's folder: python -m validation.intervals
+Run from the project's folder: python -m validation.intervals [CATALOGS]
 
 Every event is simulated in Gaussian noise with memory and the (2, 0) ringdown, sampled with
 neither, and reweighted by add_memory. Its psi and phase are free, so its samples mix the memory's
 two signs.
 """
 
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
@@ -54,8 +55,8 @@ def loud_catalog(amplitude, events, samples):
     }
 
 
-def run(quick, map=map):
-    catalogs, events, samples = (12, 4, 25) if quick else (200, 8, 100)
+def run(quick, map=map, catalogs=200):
+    catalogs, events, samples = (12, 4, 25) if quick else (catalogs, 8, 100)
     rows = np.array(list(map(partial(trial, events=events, samples=samples), range(catalogs))))
     loud = map(partial(loud_catalog, events=8 if quick else 20, samples=samples), (1, -1, 0))
     return {
@@ -71,5 +72,5 @@ def run(quick, map=map):
 
 if __name__ == "__main__":
     with ProcessPoolExecutor() as pool:
-        for key, value in run(quick=False, map=pool.map).items():
+        for key, value in run(False, pool.map, *map(int, sys.argv[1:])).items():
             print(key, value)
