@@ -1,5 +1,7 @@
 """Models whose modes come from ``SimInspiralChooseTDModes``."""
 
+import math
+
 import lal
 import lalsimulation
 import numpy as np
@@ -10,6 +12,8 @@ from ..settings import WaveformSettings
 from ..time_domain import ModeSeries, TimeDomainFamily
 
 _L_MAX = 5
+# Below this in-plane spin, LAL's IMRPhenomTPHM waveform is that of IMRPhenomTHM.
+_LEAST_PRECESSING_SPIN = 1e-8
 
 
 class LalTimeDomain(TimeDomainFamily):
@@ -23,9 +27,14 @@ class LalTimeDomain(TimeDomainFamily):
         lalsimulation.SimIMRPhenomXASGenerateFD(mass, mass, 0, 0, 1e24, 20, 21, 1, 0, 20, None)
 
     def modes(self, binary: Binary, step: float, frequency: float) -> ModeSeries:
+        code, spins = self.code, binary.spins
+        in_plane = math.hypot(*spins[:2], *spins[3:5])
+        if code == lalsimulation.IMRPhenomTPHM and in_plane < _LEAST_PRECESSING_SPIN:
+            # Its own modes do not switch, and differ if the reference frequency is past merger.
+            code, spins = lalsimulation.IMRPhenomTHM, (0.0, 0.0, spins[2], 0.0, 0.0, spins[5])
         head = lalsimulation.SimInspiralChooseTDModes(
-            0.0, step, *binary.masses, *binary.spins, frequency, self.settings.spin_frequency,
-            binary.distance, self.settings.lal_dictionary(), _L_MAX, self.code,
+            0.0, step, *binary.masses, *spins, frequency, self.settings.spin_frequency,
+            binary.distance, self.settings.lal_dictionary(), _L_MAX, code,
         )  # fmt: skip
         series = linked_modes(head)
         values = np.array([mode.data.data for mode in series.values()])
