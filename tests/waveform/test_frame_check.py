@@ -49,8 +49,10 @@ HARD = {
     **{
         f"reference past the merger, tilted by {tilt}": ("IMRPhenomTPHM", {}, sample(
             400.0, 20.0, 0.5, 0.5, np.pi - tilt, np.pi - tilt, 1.3, 2.3, 1.0, 3.2))
-        for tilt in (0, 1.3e-8, 1.5e-8)
+        for tilt in (0, 1.2e-8, 1.3e-8)
     },
+    "in-plane spins that cancel": ("IMRPhenomTPHM", {}, sample(
+        50.0, 30.0, 0.6, 0.6, 1.2, 1.2, np.pi, 2.3, 1.0, 3.2)),
 }
 # fmt: on
 

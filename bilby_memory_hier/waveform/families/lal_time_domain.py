@@ -12,7 +12,7 @@ from ..settings import WaveformSettings
 from ..time_domain import ModeSeries, TimeDomainFamily
 
 _L_MAX = 5
-# Below this in-plane spin, LAL's IMRPhenomTPHM waveform is that of IMRPhenomTHM.
+# Where the in-plane spins sum to less than this, LAL's IMRPhenomTPHM waveform is IMRPhenomTHM's.
 _LEAST_PRECESSING_SPIN = 1e-8
 
 
@@ -28,9 +28,9 @@ class LalTimeDomain(TimeDomainFamily):
 
     def modes(self, binary: Binary, step: float, frequency: float) -> ModeSeries:
         code, spins = self.code, binary.spins
-        in_plane = math.hypot(*spins[:2], *spins[3:5])
+        in_plane = math.hypot(spins[0] + spins[3], spins[1] + spins[4])
         if code == lalsimulation.IMRPhenomTPHM and in_plane < _LEAST_PRECESSING_SPIN:
-            # Its own modes do not switch, and differ if the reference frequency is past merger.
+            # LAL's modes do not switch with its waveform, and can be quite another signal.
             code, spins = lalsimulation.IMRPhenomTHM, (0.0, 0.0, spins[2], 0.0, 0.0, spins[5])
         head = lalsimulation.SimInspiralChooseTDModes(
             0.0, step, *binary.masses, *spins, frequency, self.settings.spin_frequency,
