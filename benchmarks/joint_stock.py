@@ -12,7 +12,7 @@ import time
 
 from timing import one_core
 
-SIZE = 16, 250, 4000
+SIZE = 12, 1000, 12_000
 
 
 def stock_likelihood(posteriors, injections):
