@@ -4,7 +4,8 @@ python benchmarks/joint_stock.py [EVENTS SAMPLES INJECTIONS]
 
 The stock fit is gwpopulation's likelihood on JAX under NumPyro's default NUTS: one chain, with 500
 warm-up steps and 500 draws. Ours is fit_joint with its defaults. Neither has the penalties, which
-gwpopulation lacks. Effective draws are the least bulk size over the hyperparameters.
+gwpopulation lacks. Effective draws are the least bulk size over the hyperparameters. Only six are
+free, since without the penalties the narrow peaks make both fits crawl on a small catalog.
 """
 
 import sys
@@ -12,7 +13,8 @@ import time
 
 from timing import one_core
 
-SIZE = 12, 1000, 12_000
+SIZE = 40, 1000, 40_000
+FREE = "lam_0", "lam_1", "beta", "lamb", "mu_memory", "sigma_memory"
 
 
 def stock_likelihood(posteriors, injections):
@@ -44,19 +46,21 @@ def main():
     from arviz_stats.base import array_stats
 
     from bilby_memory_hier import fit_joint
-    from bilby_memory_hier.population.simulate import simulate_catalog, simulate_injections
+    from bilby_memory_hier.population.simulate import TRUTH, simulate_catalog, simulate_injections
     from validation.joint_sampler import plain_nuts
 
     events, samples, found = map(int, sys.argv[1:] or SIZE)
     inputs = simulate_catalog(events, samples, seed=102), simulate_injections(found, seed=102)
+    fixed = {name: TRUTH[name] for name in TRUTH if name not in FREE}
 
     def ours():
-        fit = fit_joint(*inputs, event_threshold=0, selection_threshold=0, progress=False)
+        off = {"event_threshold": 0, "selection_threshold": 0}
+        fit = fit_joint(*inputs, fixed=fixed, progress=False, **off)
         return fit.diagnostics["min_effective_samples"], fit.samples
 
     def stock():
         gwpopulation.set_backend("jax")
-        draws = plain_nuts(stock_likelihood(*inputs).log_likelihood_ratio, 500, 500)
+        draws = plain_nuts(stock_likelihood(*inputs).log_likelihood_ratio, 500, 500, fixed)
         return array_stats.ess(draws.to_numpy().T[:, None]).min(), draws
 
     print(f"{events} simulated events of {samples} samples, {found} injections")
