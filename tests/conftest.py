@@ -22,6 +22,19 @@ gc.set_threshold(50_000)
 DATA = Path(os.environ.get("BILBY_MEMORY_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
+def seed_shared_generators():
+    """So that no test's draws depend on the run, or on the tests that came before it."""
+    import bilby
+    import numpy
+
+    bilby.core.utils.random.seed(0)
+    numpy.random.seed(0)
+
+
+# Before a test's fixtures, and again after them, since a shared one is built only once.
+pytest_runtest_setup = pytest_runtest_call = pytest.hookimpl(tryfirst=True)(seed_shared_generators)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The read-only folder of real strain and results."""

@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.integrate import cumulative_trapezoid
 
 from bilby_memory_hier import MemoryBounds, load_posteriors
 from bilby_memory_hier.cli.configure import main as configure
@@ -62,6 +63,7 @@ def edit(path, **settings):
 
 def run_pipe(ini, label):
     """Every stage, and the posterior that the popsummary file holds."""
+    edit(Path(ini), collection_seed=1)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | {"PATH": path, "PWD": os.getcwd(), "USER": "test"}
     for command in (["gwpopulation_pipe", ini], ["bash", "-e", f"{label}/submit/{label}.sh"]):
@@ -74,20 +76,43 @@ def run_pipe(ini, label):
         return pd.DataFrame(file["posterior/hyperparameter_samples"][()], columns=names)
 
 
-def direct_sums(point, events, injections, density):
-    """Each event's log likelihood under the pipe's default priors, and the log selection."""
-    logs = []
-    for frame in events:
-        event = {name: frame[name].to_numpy() for name in frame}
-        event["mass_1"], z = event["mass_1_source"], event["redshift"]
-        volume = 4 * np.pi * build.lal_cosmology().differential_comoving_volume(z).value
-        weights = density(event, point) / (volume * (1 + z) * event["mass_1"])
-        factor = build.plain_factor(frame, point["mu_memory"], point["sigma_memory"])
-        own = event.get("weights", 1.0)
-        weights *= own / np.mean(own)
-        logs.append(np.log(np.mean(weights * factor)))
+def sample_weights(point, frame, density):
+    """The population over the pipe's default priors, times the samples' own weights."""
+    event = {name: frame[name].to_numpy() for name in frame}
+    event["mass_1"], z = event["mass_1_source"], event["redshift"]
+    volume = 4 * np.pi * build.lal_cosmology().differential_comoving_volume(z).value
+    own = event.get("weights", 1.0)
+    return density(event, point) / (volume * (1 + z) * event["mass_1"]) * own / np.mean(own)
+
+
+def log_selection(point, injections, density):
     found = np.sum(density(injections, point) / injections["prior"])
-    return np.array(logs), np.log(found / injections["total_generated"])
+    return np.log(found / injections["total_generated"])
+
+
+def direct_sums(point, events, injections, density):
+    """Each event's log likelihood, and the log selection."""
+    memory = point["mu_memory"], point["sigma_memory"]
+    means = [
+        np.mean(sample_weights(point, frame, density) * build.plain_factor(frame, *memory))
+        for frame in events
+    ]
+    return np.log(means), log_selection(point, injections, density)
+
+
+def direct_quantiles(levels, events, injections):
+    """Quantiles of mu_memory, from the likelihood on a grid of it, sigma_memory and alpha."""
+    points = [{"alpha": alpha, "beta": 1, "lamb": 2} for alpha in np.arange(-3.75, 12, 0.5)]
+    selections = np.array([log_selection(point, injections, power_laws) for point in points])
+    mu = 100 * np.sinh(np.linspace(-4, 4, 201)) / np.sinh(4)
+    sigma = mu[100::2]
+    likelihood = np.exp(-len(events) * selections)
+    for frame in events:
+        weights = np.transpose([sample_weights(point, frame, power_laws) for point in points])
+        factors = build.plain_factor(frame, mu[:, None, None], sigma[:, None])
+        likelihood = likelihood * (factors @ weights)
+    below = cumulative_trapezoid(np.trapezoid(likelihood.sum(axis=-1), sigma), mu, initial=0)
+    return np.interp(levels, below / below[-1], mu)
 
 
 def power_laws(data, point):
@@ -109,7 +134,9 @@ def test_the_smallest_change_on_numpy_with_dynesty(folder, events, injections):
     for name, frame in zip(NAMES, events, strict=True):
         labels = {"C01:IMRPhenomXPHM": frame, "C01:Mixed": build.without_memory(frame)}
         build.write_summary(folder / "events" / f"{name}.h5", labels)
-    sampler = "{nlive: 40, sample: unif, bound: multi, dlogz: 1, seed: 1, check_point_plot: False}"
+    # bilby draws the first live points itself, and its own generator heeds only this name.
+    sampler = "{sampling_seed: 1, nlive: 40, sample: unif, bound: multi, dlogz: 1, "
+    sampler += "check_point_plot: False}"
     edit(folder / "smallest_change.ini", sampler_kwargs=sampler, plot=False, n_post_samples=20)
     edit(folder / "smallest_change.prior", beta=1, lamb=2)
 
@@ -124,13 +151,17 @@ def test_the_smallest_change_on_numpy_with_dynesty(folder, events, injections):
         assert point["log_likelihood"] == pytest.approx(total, abs=1e-3)
 
     # Both of the pipe's files can be reused, and neither gets the memory's factor twice.
-    for path in Path("small", "result").glob("*_result.h*5"):
+    levels = [0.16, 0.5, 0.84]
+    quantiles = direct_quantiles(levels, events, injections)
+    paths = list(Path("small", "result").glob("*_result.h*5"))
+    assert len(paths) == 2
+    for path in paths:
         population = load_population_result(path)
         loaded = load_posteriors("events", parameters=population.variables)
         fit, account = reuse_population(loaded, population, MemoryBounds(), 0, "completed")
         assert account["model_check"]["agrees"] and account["model_check"]["events"] == 3
         assert account["events_not_in_fit"] == account["events_not_given"] == fit.problems == []
-        assert fit.cdf("mu_memory", posterior["mu_memory"].median()) == pytest.approx(0.5, abs=0.2)
+        assert [fit.cdf("mu_memory", x) for x in quantiles] == pytest.approx(levels, abs=0.005)
         assert fit.table.sampled and fit.effective_share > 0.99
 
 
