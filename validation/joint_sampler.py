@@ -6,7 +6,7 @@ The reference is NumPyro's own NUTS, with its own priors and warm-up, and shares
 with the fit. The catalog is small so that it ends. To make up for that, the fit's guide is cut to
 a small share of the samples, as at the paper's size, and the threshold is raised until the penalty
 acts. dynesty is then compared with the same reference. --quick frees only three hyperparameters,
-and leaves dynesty out.
+and leaves dynesty out. The exit status is 1 if a sampler disagrees.
 """
 
 import json
@@ -111,5 +111,24 @@ def run(quick: bool) -> dict:
     return found if quick else found | {"dynesty": nested(inputs, threshold, reference)}
 
 
+def disagreements(found: dict) -> list[str]:
+    """The samplers that fail, or differ from the reference by more than their noise allows."""
+    agrees = {
+        "NUTS": found["rms_shift_in_errors"] < 1.6
+        and found["largest_shift_in_errors"] < 4
+        and not found["problems"]
+    }
+    if dynesty := found.get("dynesty"):
+        agrees["dynesty"] = (
+            dynesty["largest_shift_in_half_widths"] < 0.5
+            and all(0.65 < ratio < 1.5 for ratio in dynesty["width_ratios"])
+            and not dynesty["problems"]
+        )
+    return [name for name in agrees if not agrees[name]]
+
+
 if __name__ == "__main__":
-    print(json.dumps(run(quick="--quick" in sys.argv[1:]), indent=2))
+    figures = run(quick="--quick" in sys.argv[1:])
+    print(json.dumps(figures, indent=2))
+    if failed := disagreements(figures):
+        sys.exit(f"Does not agree with the reference: {', '.join(failed)}")

@@ -28,10 +28,17 @@ def log_effective_samples(log_sum: Array, log_sum_of_squares: Array) -> Array:
     return 2 * log_sum - log_sum_of_squares
 
 
-def effective_sample_size(log_weights: np.ndarray) -> float:
-    """Kish's effective sample size, from log weights. Equal ones give exactly their number."""
-    weights = _relative_weights(log_weights)
+def effective_count(weights: np.ndarray) -> float:
+    """Kish's effective sample size. Equal weights give exactly their number, and zeros give 0."""
+    if not (largest := weights.max()):
+        return 0.0
+    weights = weights / largest
     return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def effective_sample_size(log_weights: np.ndarray) -> float:
+    """The same, from log weights."""
+    return effective_count(_relative_weights(log_weights))
 
 
 def pareto_k(log_weights: np.ndarray) -> float:

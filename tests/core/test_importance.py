@@ -3,6 +3,7 @@ import pytest
 
 from bilby_memory_hier.core.importance import (
     ReweightingHealth,
+    effective_count,
     effective_sample_size,
     log_effective_samples,
     log_mean_weight,
@@ -14,6 +15,13 @@ def test_lognormal_weights_have_their_closed_forms():
     log_weights = 1e4 + np.random.default_rng(0).normal(0, 0.8, 200_000)
     assert effective_sample_size(log_weights) / 200_000 == pytest.approx(np.exp(-0.64), rel=0.02)
     assert log_mean_weight(log_weights) - 1e4 == pytest.approx(0.32, abs=0.01)
+
+
+@pytest.mark.parametrize("scale", [1e-300, 0.1, 1e300])
+def test_plain_weights_count_at_any_scale(scale):
+    assert effective_count(scale * np.array([1.0, 0.0, 1.0, 1.0])) == 3
+    assert effective_count(scale * np.array([1.0, 3.0])) == pytest.approx(16 / 10)
+    assert effective_count(np.zeros(4)) == 0
 
 
 @pytest.mark.parametrize("shape", [0.2, 0.7, 1.2])

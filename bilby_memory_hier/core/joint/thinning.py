@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ..importance import effective_count
 from .blocks import BLOCK
 from .estimate import PENALTY_RAMP
 from .problem import Prepared, Problem, subset
@@ -57,7 +58,7 @@ def _add_penalty(
     squares: np.ndarray, samples: Prepared, shares: np.ndarray, threshold: float
 ) -> None:
     """Add the penalty's slope in each log weight, squared, for groups that nearly set it."""
-    effective = 1 / np.add.reduceat(shares**2, samples.layout.starts)
+    effective = np.array([effective_count(x) for x in np.split(shares, samples.layout.starts[1:])])
     for group in np.flatnonzero(effective < _NEAR * min(effective.min(), threshold)):
         slots, size = samples.layout.slots(group), effective[group]
         slope = size / (PENALTY_RAMP * threshold) * shares[slots] * (2 + size * shares[slots])

@@ -13,6 +13,7 @@ from scipy import fft
 
 from ...core.background import Slides
 from ...core.columns import COMPLETED, PAPER, template_columns
+from ...core.importance import effective_count
 from ...core.terms import memory_terms
 from ...files.rows import mix_bits, row_hashes
 from ...waveform.emission import Signal, mode_power
@@ -167,7 +168,7 @@ class Slider:
                 shares @ scores,
                 float(zero_lag),
                 samples=len(rows),
-                effective_samples=float(1 / (shares @ shares)),
+                effective_samples=effective_count(shares),
                 sample_spread=math.sqrt(shares @ (terms.score - zero_lag) ** 2),
                 variance=float(variances.mean()),
                 trials=float(len(self.lags) * power.sum() / (power @ lags_a_trial)),

@@ -15,6 +15,7 @@ from ...core.background import (
     is_noiseless,
     noise_differs,
 )
+from ...core.importance import effective_count
 from ...core.quadrature.compression import compress
 from ...core.quadrature.grid import LikelihoodGrid
 from ...core.quadrature.mixture import Mixture
@@ -150,7 +151,7 @@ def _rows_have_changed(samples: Mixture, slides: Slides) -> bool:
     """Whether a cut or new weights have moved the statistic from the one that was slid."""
     shares = samples.shares()
     # Rows that are repeated are no new draws.
-    effective = min(1 / (shares @ shares), len(np.unique(samples.score)))
+    effective = min(effective_count(shares), len(np.unique(samples.score)))
     error = slides.sample_spread * math.sqrt(1 / effective + 1 / slides.effective_samples)
     allowed = _ERRORS_ALLOWED * error + _NEGLIGIBLE * slides.scores.std()
     return bool(abs(shares @ samples.score - slides.zero_lag) > allowed)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from ...core.importance import effective_count
 from ...core.quadrature.posterior import LEVELS, Interval
 
 # A subset's weights are fitted to the hyperparameters only with this many draws for each.
@@ -68,7 +69,7 @@ class Draws:
         self._scores = np.reshape(
             [ndtri(_mid_levels(column, self.weights)) for column in varying], (-1, len(self))
         ).T
-        independent = 1 / (self.weights @ self.weights)
+        independent = effective_count(self.weights)
         self._correlation = max(1.0, independent / (effective or independent))
 
     def __len__(self) -> int:

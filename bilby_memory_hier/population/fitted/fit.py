@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.columns import PAPER
-from ...core.importance import MAX_PARETO_K, pareto_k
+from ...core.importance import MAX_PARETO_K, effective_count, pareto_k
 from ...core.quadrature.draw_grid import Conditionals, DrawGrid, resampled
 from ...core.quadrature.mixture import Mixture, even_slices
 from ...core.quadrature.posterior import MU, PARAMETERS, SIGMA, Interval
@@ -72,7 +72,7 @@ class PopulationFit(MemoryFit):
         self.posterior = self.grid.posterior()
         self.conditionals = Conditionals(self.grid, self.posterior)
         self.draw_probabilities = self.conditionals.draw_probabilities
-        self.effective_draws = _effective(self.draw_probabilities)
+        self.effective_draws = effective_count(self.draw_probabilities)
         self.warnings: list[str] = []
 
     def grid_within(self, mu: tuple[float, float], sigma: tuple[float, float]) -> DrawGrid:
@@ -85,10 +85,10 @@ class PopulationFit(MemoryFit):
     @property
     def effective_share(self) -> float:
         """The share of the draws that stay effective once the memory has weighted them."""
-        return min(1.0, self.effective_draws / _effective(self.subset.weights))
+        return min(1.0, self.effective_draws / effective_count(self.subset.weights))
 
     def _is_enough(self, effective: float) -> bool:
-        return effective >= min(MIN_EFFECTIVE_DRAWS, _effective(self.subset.weights) / 2)
+        return effective >= min(MIN_EFFECTIVE_DRAWS, effective_count(self.subset.weights) / 2)
 
     @cached_property
     def problems(self) -> list[str]:
@@ -140,7 +140,7 @@ class PopulationFit(MemoryFit):
         return self.grid.draw_shares(0, 0), self.grid.draw_shares(1, 0)
 
     def _is_known(self, *shares: np.ndarray) -> bool:
-        return self._is_enough(min(map(_effective, shares)))
+        return self._is_enough(min(map(effective_count, shares)))
 
     @property
     def log_bayes_factor(self) -> float | None:
@@ -179,7 +179,7 @@ class PopulationFit(MemoryFit):
         list of str
         """
         shared = Conditionals(*self._shared).draw_probabilities
-        counts = {"The shared amplitude": _effective(shared)}
+        counts = {"The shared amplitude": effective_count(shared)}
         if self._paper_fit:
             counts["The estimate with the paper's template"] = self._paper_fit.effective_draws
         warnings = [
@@ -246,7 +246,7 @@ class PopulationFit(MemoryFit):
         sizes, weights = [], self._reweighted.weights
         for samples, own in zip(self.table.samples[self.template], weights, strict=True):
             both = own * samples.relative_terms(mu, sigma)
-            sizes.append(float(np.median(both.sum(axis=1) ** 2 / ((both**2).sum(axis=1) + _TINY))))
+            sizes.append(float(np.median([effective_count(row) for row in both])))
         return sizes
 
     @cached_property
@@ -259,7 +259,3 @@ class PopulationFit(MemoryFit):
             logs = np.log(mean[mean > 0]) + excess
             events.append(Mixture(score, precision, logs - np.logaddexp.reduce(logs)))
         return events
-
-
-def _effective(weights: np.ndarray) -> float:
-    return float(weights.sum() ** 2 / (weights @ weights))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.columns import template_name
+from ...core.importance import effective_count
 from ...core.quadrature.posterior import LEVELS, MU, SIGMA, GridPosterior
 from ...core.weights import weighted_quantile
 from ...files.event_names import catalog_name, name_key, same_event
@@ -159,7 +160,7 @@ def _check_own_answer(population: FittedPopulation, fit: PopulationFit, ranges: 
 def _gap(population: FittedPopulation, posterior: GridPosterior) -> str | None:
     """Describe the first of the result's quantiles that the posterior misses. None if all agree."""
     weights, distinct = population.weights, population.table[MU].nunique()
-    effective = min(distinct, weights.sum() ** 2 / (weights @ weights))
+    effective = min(distinct, effective_count(weights))
     with np.errstate(divide="ignore"):
         logs = np.log(weights)
     for name in (MU, SIGMA)[: 1 if posterior.sigma.fixed else 2]:

@@ -160,19 +160,15 @@ def starting_points(
     posterior: Posterior, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw points of the unit cube where the posterior is not zero, with their log densities."""
-    space, points, logs = posterior.space, [], []
-    for point in [*space.draw(_STARTS, rng, width=0.5), *space.draw(_MOST_TRIES, rng)]:
-        if math.isfinite(log_density := posterior.log_density(point)):
-            points.append(point)
-            logs.append(log_density)
-        if len(points) == _STARTS:
-            break
+    space = posterior.space
+    candidates = [*space.draw(_STARTS, rng, width=0.5), *space.draw(_MOST_TRIES, rng)]
+    points, logs, _ = posterior.first_possible(candidates, _STARTS)
     if len(points) < 2:
         raise InputError(
             f"The likelihood is zero at nearly all of {_MOST_TRIES:,} draws from the priors. Check "
             "the fixed values, and that the priors let the population reach every event."
         )
-    return np.array(points), np.array(logs)
+    return points, logs
 
 
 def open_checkpoint(

@@ -83,18 +83,15 @@ def _first_live_points(
     dynesty can draw these itself, but with under 200 live points it then miscounts the share of
     the cube that they stand for, and its evidence can be off by a factor of two.
     """
-    points, logs = [], []
-    for tries in range(1, _MOST_TRIES_PER_LIVE_POINT * count + 1):
-        point = rng.uniform(size=len(posterior.space.names))
-        if (log_density := posterior.log_density(point)) != -math.inf:
-            points.append(point)
-            logs.append(log_density)
-        if len(points) == count:
-            return np.array(points), np.array(logs), tries
-    raise InputError(
-        f"Only {len(points)} of {tries:,} draws from the priors meet the constraints and have a "
-        "likelihood above zero. Narrow the priors to the populations that allow these events."
-    )
+    axes, most = len(posterior.space.names), _MOST_TRIES_PER_LIVE_POINT * count
+    candidates = (rng.uniform(size=axes) for _ in range(most))
+    points, logs, tries = posterior.first_possible(candidates, count)
+    if len(points) < count:
+        raise InputError(
+            f"Only {len(points)} of {tries:,} draws from the priors meet the constraints and have "
+            "a likelihood above zero. Narrow the priors to the populations that allow these events."
+        )
+    return points, logs, tries
 
 
 class _RecordingPool:

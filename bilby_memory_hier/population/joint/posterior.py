@@ -1,7 +1,7 @@
 """The joint posterior on the unit cube: what both samplers explore."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -50,6 +50,20 @@ class Posterior(NamedTuple):
 
     def log_density(self, unit: np.ndarray) -> float:
         return sum(self.log_terms(unit))
+
+    def first_possible(
+        self, candidates: Iterable[np.ndarray], count: int
+    ) -> tuple[np.ndarray, np.ndarray, int]:
+        """Up to ``count`` points where the density is not zero, their logs, and the tries taken."""
+        points, logs, tries = [], [], 0
+        for point in candidates:
+            tries += 1
+            if math.isfinite(log_density := self.log_density(point)):
+                points.append(point)
+                logs.append(log_density)
+            if len(points) == count:
+                break
+        return np.array(points), np.array(logs), tries
 
     def thinned(self, draws: np.ndarray, size: int, rng: np.random.Generator) -> Likelihood:
         """The likelihood on about ``size`` samples, chosen for these points of the cube."""
