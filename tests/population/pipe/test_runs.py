@@ -61,6 +61,16 @@ def edit(path, **settings):
     path.write_text(text)
 
 
+def narrow(path):
+    """Keep the middle tenth of each uniform prior."""
+
+    def middle(limits):
+        low, high = np.quantile(np.array(limits.groups(), dtype=float), [0.45, 0.55])
+        return f"minimum={low}, maximum={high}"
+
+    path.write_text(re.sub(r"minimum=(\S+), maximum=([^,]+)", middle, path.read_text()))
+
+
 def run_pipe(ini, label):
     """Every stage, and the posterior that the popsummary file holds."""
     edit(Path(ini), collection_seed=1)
@@ -175,7 +185,9 @@ def test_the_papers_model_from_bilby_results_on_jax_with_numpyro(folder, events,
         build.write_bilby(folder / "events" / name / "result.hdf5", frame)
     ini = folder / "paper.ini"
     ini.write_text(re.sub(r",\n +memory: .*", "", ini.read_text()))
-    sampler = "{num_warmup: 15, num_samples: 12, max_tree_depth: 3, plot_trace: False}"
+    # Under the whole priors, so few samples give the likelihood spikes, in which a chain sticks.
+    narrow(folder / "paper.prior")
+    sampler = "{num_warmup: 60, num_samples: 12, plot_trace: False}"
     edit(ini, sampler_kwargs=sampler, plot=False, sample_regex="{GWTC: events/*/result.hdf5}")
     assert configure(["paper.ini", "--output", "new.ini", "--export", "copies"]) == 0
 
@@ -184,7 +196,7 @@ def test_the_papers_model_from_bilby_results_on_jax_with_numpyro(folder, events,
     def density(data, point):
         return Model(paper_models(), cache=False).prob(data, **with_shares(dict(point)))
 
-    assert posterior["mu_memory"].nunique() > 3
+    assert posterior["mu_memory"].nunique() > 8
     for _, point in posterior.iloc[::3].iterrows():
         logs, selection = direct_sums(point, events, injections, density)
         stored = point[[f"ln_bf_{i}" for i in range(len(NAMES))]].to_numpy()
