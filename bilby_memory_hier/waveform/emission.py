@@ -9,6 +9,7 @@ import scipy.fft
 
 from ..core.radiation.flux import memory_rate, rate_form
 from ..core.radiation.harmonics import Modes, harmonics
+from ..core.radiation.time_shift import time_shift
 from .binary import Binary
 from .settings import Polarizations, WaveformSettings
 
@@ -149,7 +150,7 @@ class Signal:
 
 def mode_power(rows: np.ndarray) -> np.ndarray:
     """The sum of ``|row|^2`` at each time."""
-    return (rows * rows.conj()).real.sum(axis=0)
+    return np.vecdot(rows, rows, axis=0).real
 
 
 def transform(
@@ -160,12 +161,13 @@ def transform(
     Each step must divide the duration. A longer series wraps, as a frequency-domain model does.
     """
     plus, cross = np.zeros((2, len(settings.frequencies)), dtype=complex)
+    spacing = 1 / settings.duration
     for values, start, step in parts:
         count = round(settings.duration / step)
         first, last = settings.band.start, min(settings.band.stop, count // 2 + 1)
         spectrum = _low_bins(values, count, last)
         frequencies = settings.frequencies[first:last]
-        factor = step / 2 * np.exp(-2j * np.pi * start * frequencies)
+        factor = step / 2 * time_shift(start, first * spacing, spacing, len(frequencies))
         if integrate:
             factor *= -0.5j / np.pi / frequencies
         positive, negative = spectrum[first:last], spectrum[-first:-last:-1].conj()

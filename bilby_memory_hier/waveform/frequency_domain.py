@@ -9,9 +9,10 @@ import scipy.fft
 
 from ..core.errors import WaveformFailure
 from ..core.radiation.harmonics import Modes
+from ..core.radiation.time_shift import time_shift
 from .bands import OVERLAP, RINGDOWN_MASSES, Band, Grid
 from .binary import Binary, ordinary_binaries
-from .emission import Emission, Stretch, View, rise
+from .emission import Emission, Stretch, View, mode_power, rise
 from .family import Family, FrameMismatch, Radiation, relative_difference
 from .settings import Polarizations
 
@@ -261,7 +262,7 @@ def _still_ringing(merger: Stretch, binary: Binary) -> float:
     """
     count = math.ceil(_TAIL_MASSES * binary.mass_seconds / merger.step)
     ending = merger.news[:, -round(1.5 * RINGDOWN_MASSES / _TAIL_MASSES * count) :]
-    flux = np.sum(ending.real**2 + ending.imag**2, axis=0)
+    flux = mode_power(ending)
     return float(flux[-count:].mean() / flux.max())
 
 
@@ -275,7 +276,8 @@ def _stretch(spectra: Spectra, grid: Grid, band: Band, later: Band | None) -> St
     frequencies = grid.frequencies[positions]
     step = band.length / (2 * band.count)
     start = grid.end - band.length
-    derivative = 2j * np.pi * frequencies * np.exp(2j * np.pi * frequencies * start) / step
+    shift = time_shift(-start, frequencies[0], 1 / band.length, len(frequencies))
+    derivative = 2j * np.pi / step * frequencies * shift
 
     def above(edges: np.ndarray) -> np.ndarray:
         return rise((frequencies / np.maximum(edges, grid.start)[..., None] - 1) / (_TAPER - 1))

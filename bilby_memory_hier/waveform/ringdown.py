@@ -20,6 +20,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.radiation.harmonics import harmonics, modes_up_to
+from ..core.radiation.time_shift import time_shift
 from .binary import Binary
 from .emission import Emission
 from .merger import find_merger
@@ -111,7 +112,7 @@ def axisymmetric_ringdown(
     band = slice(first, min(settings.band.stop, int(_HIGHEST / unit * settings.duration)))
     frequencies = settings.frequencies[band]
     spectrum = np.interp(unit * frequencies, fit.frequencies, remnant.shape_weights() @ fit.spectra)
-    spectrum *= np.exp(-2j * np.pi * time * frequencies)
+    spectrum *= time_shift(time, first / settings.duration, 1 / settings.duration, len(spectrum))
 
     x, y, z = merger.axis
     # The modes of a field with l = 2 that is symmetric about the axis, for a (2, 0) mode of 1.

@@ -46,6 +46,4 @@ def rate_form(modes: Modes, theta: float, phi: float) -> np.ndarray:
 
 def memory_rate(form: np.ndarray, news: np.ndarray) -> np.ndarray:
     """d(h_plus - i h_cross)/dt of the memory in units of R / c, from rows of dh_lm/dt."""
-    weighted = form @ news
-    weighted *= news.conj()
-    return weighted.sum(axis=0)
+    return np.vecdot(news.T, news.T @ form.T)

@@ -1,7 +1,6 @@
 """One detector's data, and the inner products that a sample needs from it."""
 
 import copy
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ import numpy as np
 
 from ...core.amplitude import Overlaps
 from ...core.errors import InputError
+from ...core.radiation.time_shift import time_shift
 from ...waveform.settings import Polarizations
 from .calibration import Calibration, Parameters
 
@@ -124,12 +124,8 @@ class Detector:
         return products
 
     def _time_shift(self, delay: float) -> np.ndarray:
-        """``exp(-2 pi i f delay)`` as an outer product, for 2 sqrt(n) exponentials and not n."""
-        side = math.isqrt(self._bins[-1]) + 1
-        steps = (-2j * math.pi * delay / self.duration) * np.arange(side)
-        coarse = np.exp(side * steps - 2j * math.pi * delay * self.frequencies[0])
-        shift = np.multiply.outer(coarse, np.exp(steps)).ravel()
-        return shift[: len(self._bins)] if isinstance(self.band, slice) else shift[self._bins]
+        shift = time_shift(delay, self.frequencies[0], 1 / self.duration, self._bins[-1] + 1)
+        return shift if isinstance(self.band, slice) else shift[self._bins]
 
 
 def _inner(first: np.ndarray, second: np.ndarray) -> float:
