@@ -56,9 +56,17 @@ def fit_lobes(samples: Mixture) -> Lobes:
     )
     best = np.argmax((log_density - np.log(within) / 2) @ mass)
     distance, lobe_variance = float(offset[best, 0]), float(within[best, 0])
-    noise = float(weight**2 @ (ratio - mean) ** 2) / distance**2
+    noise = _variance_of_sum(weight * (ratio - mean), samples.score) / distance**2
     separation = distance / math.sqrt(lobe_variance)
     return Lobes(float(balance[best, 0]), noise, lobe_variance, separation)
+
+
+def _variance_of_sum(deviations: np.ndarray, score: np.ndarray) -> float:
+    """The copies of a row that resampling leaves are one draw, with their weights summed."""
+    distinct, which = np.unique(score, return_inverse=True)
+    # One value for each sign is an idealised event, whose rows only state the balance.
+    draws = np.bincount(which, deviations) if len(distinct) > 2 else deviations
+    return float(draws @ draws)
 
 
 class SignEvidence(NamedTuple):

@@ -14,7 +14,7 @@ from bilby_memory_hier.population.event_samples import event_samples
 from bilby_memory_hier.report.forecast_figure import plot_forecast
 from bilby_memory_hier.report.forecast_statements import forecast_rows, forecast_text
 from bilby_memory_hier.report.outputs import add_forecast, write_fit
-from tests.population.memory_catalogs import simulated_catalog
+from tests.population.memory_catalogs import simulated_catalog, table
 
 
 def test_a_recipe_that_would_scale_the_prior_gives_no_number():
@@ -69,3 +69,12 @@ def test_even_signs_have_uniform_p_values_and_uneven_ones_are_found(events):
     assert (even < 0.1).mean() == pytest.approx(0.1, abs=0.06)
     assert (even < 0.00135).mean() < 0.015
     assert np.median(list(p_values(0.65, 9))) < 1e-4
+
+
+def test_repeated_rows_are_no_evidence_of_uneven_signs():
+    events = simulated_catalog(0, 30, 20, samples=100, right_sign=0.5, blur=0.2)
+    repeated = [pd.concat([event] * 4) for event in events]
+    once, again = (measure_signed_snrs(event_samples(each))[1] for each in (events, repeated))
+    assert again == pytest.approx(once) and again.p_value > 0.01
+    idealised = table([3.0] * 700 + [-3.0] * 300, 2)
+    assert measure_signed_snrs(event_samples([idealised]))[1].p_value < 1e-9
