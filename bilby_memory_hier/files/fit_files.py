@@ -56,8 +56,13 @@ def fit_files(joint: bool, background: bool = False) -> frozenset[str]:
     return ALL_FILES - unwritten - (set() if background else {FIGURES["background"]})
 
 
+def json_text(content: Mapping[str, Any], **options: Any) -> str:
+    """As ``json.dumps``, which lacks NumPy's numbers. A caller's seed or count may be one."""
+    return json.dumps(content, default=lambda number: number.item(), **options)
+
+
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    path.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+    path.write_text(json_text(content, indent=1, allow_nan=False) + "\n", encoding="utf-8")
 
 
 def read_stamped(path: Path, under: str | None = None) -> dict[str, Any] | None:

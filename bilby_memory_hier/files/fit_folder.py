@@ -1,7 +1,6 @@
 """The data in a fit's folder: all that the report and the forecasts need."""
 
 import hashlib
-import json
 import os
 import zipfile
 from collections.abc import Mapping
@@ -19,6 +18,7 @@ from .fit_files import (
     RESULT,
     SUMMARY,
     SUMMARY_DIGEST,
+    json_text,
     own_files,
     read_stamped,
     write_json,
@@ -76,7 +76,7 @@ def read_folder(path: "FitFolder | str | os.PathLike[str]", forecast: bool = Tru
 
 
 def _digest(summary: Mapping[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(summary, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json_text(summary, sort_keys=True).encode()).hexdigest()
 
 
 def write_data(folder: FitFolder, drafts: Path) -> None:

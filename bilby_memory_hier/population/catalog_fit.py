@@ -155,7 +155,8 @@ class CatalogFit:
             "failed_samples": sum(row["failed_samples"] for row in events),
             "events": events,
             "left_out": catalog.left_out,
-            "cuts": catalog.cuts,
+            # JSON has no infinity, which as a threshold cuts nothing.
+            "cuts": {key: None if cut == math.inf else cut for key, cut in catalog.cuts.items()},
             "notes": self.notes,
             "warnings": [],
         }

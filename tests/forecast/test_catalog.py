@@ -42,9 +42,11 @@ def test_gw150914_alone_gives_no_number_that_is_the_priors(bound, real_data):
 
 def test_even_signs_give_no_number_anywhere(tmp_path):
     events = simulated_catalog(0, 30, 3, samples=100, right_sign=0.5, blur=0.3)
-    write_fit(Catalog(events), tmp_path)
+    # JSON has neither infinity nor NumPy's integers.
+    write_fit(Catalog(events, cuts={"far_threshold": np.inf}), tmp_path, seed=np.int64(0))
     (tmp_path / "posterior.pdf").write_text("redrawn by the user")
-    forecast = add_forecast(tmp_path, mu_half_width=4.13, variance_half_width=25.5, n_events=152)
+    given = {"mu_half_width": 4.13, "variance_half_width": 25.5, "n_events": np.int64(152)}
+    forecast = add_forecast(tmp_path, **given)
     assert (tmp_path / "posterior.pdf").read_text() == "redrawn by the user"
     rows, reason = forecast_rows(forecast), forecast["simulation"]["no_answer"]
     assert [row[1] for row in rows["recipe"]] == ["cannot be told", "2,590"]
