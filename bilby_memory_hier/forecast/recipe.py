@@ -32,7 +32,8 @@ def recipe_forecast(
 
     The curve reaches the sizes in ``cover`` too.
     """
-    crossing = max(1.0, n_events * mu_half_width**2)
+    # Unrounded, 100 * 1.1**2 is just over 121.
+    crossing = max(1.0, round(n_events * mu_half_width**2, 9))
     span = [n_events, max(1.0, crossing / 4), 4 * crossing, *cover]
     sizes = np.geomspace(min(span), max(span), 40).tolist()
     curve = {

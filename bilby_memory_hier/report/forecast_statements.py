@@ -109,5 +109,5 @@ def forecast_text(forecast: Forecast) -> str:
             [titles[method], *header],
             *([f"  {row[0]}", *row[1:]] for row in rows),
         ]:
-            lines.append(f"{goal:<44}" + "".join(f"{cell:>17}" for cell in cells))
+            lines.append(f"{goal:<44}" + "".join(f" {cell:>16}" for cell in cells))
     return "\n".join([*lines, *dict.fromkeys(remarks)])

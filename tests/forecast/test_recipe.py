@@ -50,3 +50,8 @@ def test_the_band_is_what_drawing_from_eqs_25_to_28_gives(index):
 def test_bad_inputs_are_named(change, message):
     with pytest.raises(InputError, match=message):
         forecast_catalog(**PUBLISHED | change)
+
+
+def test_a_whole_crossing_is_not_rounded_up():
+    forecast = forecast_catalog(mu_half_width=1.1, variance_half_width=1, n_events=100)
+    assert forecast["recipe"]["given"]["events_needed"] == 121

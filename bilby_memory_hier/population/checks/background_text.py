@@ -17,7 +17,7 @@ def p_value_text(background: BackgroundSummary) -> str:
     if background["p_value_is_limit"]:
         # Rounding down would claim more than the slides show.
         places = known_places(p_value) - 1
-        return f"<{fixed(p_value + 0.4999 * 10.0**-places, places)}"
+        return f"<{rounded(round(p_value + 0.4999 * 10.0**-places, places), 1)}"
     return ">0.99" if p_value > 0.995 else rounded(p_value, 2 if p_value > 0.01 else 1)
 
 

@@ -40,6 +40,8 @@ def test_one_loud_event_claims_no_more_than_its_trials_can_show():
     background = background_of(slid_catalog(1, mean=100))
     assert background["p_value_is_limit"] and background["p_value"] >= 1 / (TRIALS + 1)
     assert p_value_text(background) in ("<0.004", "<0.005")
+    for least, text in [(1 / 100_001, "<0.00001"), (0.0041, "<0.005")]:
+        assert p_value_text(background | {"p_value": least}) == text
 
 
 def test_the_order_of_the_events_does_not_matter():
