@@ -235,6 +235,8 @@ class EventRow(Influence, EventNoise):
     log_bayes_factor: float
     effective_samples: float
     trustworthy: bool
+    # The Bayes factor's denominator, which the samples of a run that sampled A may not reach.
+    trustworthy_at_zero: bool
     proven: bool | None
     convention_known: bool
     quadrupole_only: bool | None

@@ -36,6 +36,13 @@ _EVENT_FLAGS: list[tuple[str, Callable[[EventRow], object], str]] = [
         "Use more samples, or sample the amplitude directly.",
     ),
     (
+        "untrustworthy Bayes factor",
+        lambda event: event["trustworthy"] and not event["trustworthy_at_zero"],
+        "At A = 0 a few samples carry the weight of {}, as for a loud event that sampled A. Such "
+        "an event's Bayes factor, and so the catalog's, can be too high by far more than its "
+        "error. The posterior on A is not affected.",
+    ),
+    (
         "quadrupole only",
         lambda event: event["quadrupole_only"],
         "A quadrupole-only model was used for {}. Such a model cannot show the memory's sign, "

@@ -11,7 +11,7 @@ from bilby_memory_hier.forecast.simulation import Simulator
 from bilby_memory_hier.population.catalog import Catalog
 from bilby_memory_hier.population.catalog_fit import CatalogFit
 from bilby_memory_hier.population.checks.signed_snrs import SignedSnrs
-from bilby_memory_hier.report.statements import fit_text
+from bilby_memory_hier.report.statements import event_flags, fit_text, fit_warnings
 from tests.population.memory_catalogs import simulated_catalog, table, with_template
 
 EVENTS = simulated_catalog(3, 8, 2, samples=300, right_sign=0.6, blur=0.3)
@@ -177,3 +177,21 @@ def test_each_row_has_the_events_own_posterior_within_the_bounds_of_mu():
 def test_what_the_report_cannot_show_is_refused_before_any_work(options, message):
     with pytest.raises(InputError, match=message):
         CatalogFit(Catalog([pd.DataFrame()]), MemoryBounds(), 0, "paper", {}, options)
+
+
+def test_a_bayes_factor_that_rests_on_few_samples_at_no_memory_is_flagged():
+    """A run that sampled A under a flat prior has a constant log w.
+
+    With no memory, mu / sigma is drawn from N(3 snr / 4, 1 / 4) here, so ln B is 3 snr^2 / 8.
+    """
+    rng, events = np.random.default_rng(0), []
+    for snr in (2, 16):
+        ratio = rng.normal(snr, 3**-0.5, 1000)
+        events.append(table(ratio / snr, 1 / snr, name=f"snr{snr}").assign(**{LOG_WEIGHT: 0.0}))
+    summary, _ = CatalogFit(Catalog(events), MemoryBounds(), 0).check()
+    quiet, loud = summary["events"]
+    assert quiet["log_bayes_factor"] == pytest.approx(1.5, abs=4 * quiet["log_bayes_factor_error"])
+    assert loud["log_bayes_factor"] > 96 + 4 * loud["log_bayes_factor_error"]
+    flagged = ["untrustworthy Bayes factor" in event_flags(row) for row in (quiet, loud)]
+    assert flagged == [False, True]
+    assert "the weight of 1 event (snr16)" in "".join(fit_warnings(summary))

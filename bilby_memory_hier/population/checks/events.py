@@ -69,6 +69,7 @@ def describe_event(
         "log_bayes_factor_error": log_bayes_factor_error(samples),
         "effective_samples": effective,
         "trustworthy": all(each.trustworthy for each in health),
+        "trustworthy_at_zero": ReweightingHealth(samples.log_weight).trustworthy,
         "proven": metadata.get("proven"),
         "convention_known": metadata.get("convention_known", bool(record)),
         "quadrupole_only": waveform.get("quadrupole_only"),
