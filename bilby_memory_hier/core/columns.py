@@ -51,6 +51,11 @@ def template_name(template: Any) -> str:
     return name
 
 
+def is_proxy(template: str) -> bool:
+    """Whether this is one of the paper's other proxies, whose A is not 1 in general relativity."""
+    return bool(re.fullmatch(r"step|averaged(_[1-9][0-9]{0,3})?", template))
+
+
 def templates_in(columns: Iterable[str]) -> list[str]:
     """The templates that have a column for mu."""
     means = (name for name in columns if name == MEAN or name.endswith(f"_{MEAN}"))

@@ -20,6 +20,11 @@ def lacks_32_mode(model: str, quadrupole_only: bool | None) -> bool:
     return bool(quadrupole_only) or model.startswith(_WITHOUT_32_MODE)
 
 
+def lacks_ringdown(model: str, recorded: str | None = None) -> bool:
+    """Whether a model lacks the (2, 0) ringdown that its data have, by its record or its name."""
+    return "added" in recorded if recorded else model.startswith(("IMRPhenom", "SEOBNR"))
+
+
 class SharedAmplitude(Interval):
     edges: list[str]
 
@@ -241,6 +246,8 @@ class EventRow(Influence, EventNoise):
     convention_known: bool
     quadrupole_only: bool | None
     lacks_32_mode: bool
+    # It was fitted with the paper's template, which takes the missing ringdown for memory.
+    lacks_ringdown: bool
     # From the record: the model, the recorded and installed versions, and the rms in mu/sigma.
     lal_drift: dict[str, Any] | None
     monte_carlo_error: float

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..core.signs import SignEvidence, sign_evidence
-from .fit_summary import WHISKER_KINDS, lacks_32_mode
+from .fit_summary import WHISKER_KINDS, lacks_32_mode, lacks_ringdown
 
 _VERSION_1_NOTE = (
     "This fit has format version 1. It used the paper's template, gave the samples no weights, "
@@ -37,6 +37,7 @@ def upgrade_fit(summary: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
             trustworthy_at_zero=True,
             convention_known=recorded,
             lacks_32_mode=lacks_32_mode(row["model"], row["quadrupole_only"]),
+            lacks_ringdown=lacks_ringdown(row["model"]),
             lal_drift=None,
             approximate=False,
             background_variance=None,

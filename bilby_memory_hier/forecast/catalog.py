@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ..core.columns import is_proxy
 from ..core.errors import InputError
 from ..core.quadrature.posterior import MU, SIGMA, half_width
 from ..core.signs import SignEvidence
@@ -25,6 +26,10 @@ _FROM_THE_PRIOR = (
     "Today's half-widths depend on the prior bounds, so a number scaled from them would be the "
     "prior's. Fit more events, or widen the bounds if they cut the posterior."
 )
+_FROM_A_PROXY = (
+    "A forecast takes the true A to be 1, and general relativity does not give that with this "
+    "template. Fit the template completed."
+)
 _FROM_NOISE = (
     "The events' balance of signs is within noise of even, so they cannot tell A from -A, and "
     "a number would follow from that noise. It needs more samples, or louder events."
@@ -41,8 +46,11 @@ class _Measured(NamedTuple):
     failed: bool
 
     @property
-    def signs_are_even(self) -> bool:
-        return self.signs.p_value > _EVEN_SIGNS_P_VALUE
+    def no_answer(self) -> str | None:
+        """Why neither method can give a number, if that is so."""
+        if any(is_proxy(fit["template"]) for fit in self.fits.values()):
+            return _FROM_A_PROXY
+        return _FROM_NOISE if self.signs.p_value > _EVEN_SIGNS_P_VALUE else None
 
 
 def forecast_catalog(
@@ -91,8 +99,8 @@ def forecast_catalog(
         ``memory-only``), and ``given`` for your half-widths. ``simulation`` is None without a fit.
         Each has ``events_needed`` and ``years``. The simulation's are by quantity and goal:
         ``events_needed["mu_memory"]["3"]`` is the size at which the median catalog's half-width is
-        1/3. A number that would come from the prior bounds, or from signs that are within noise of
-        even, is None, and ``no_answer`` says why.
+        1/3. A number that would come from the prior bounds, from signs that are within noise of
+        even, or from the template ``step`` or ``averaged``, is None, and ``no_answer`` says why.
     """
     given = {"mu_half_width": mu_half_width, "variance_half_width": variance_half_width}
     for name, value in [*given.items(), ("n_events", n_events), ("gain", gain)]:
@@ -118,8 +126,8 @@ def forecast_catalog(
         raise InputError("A gain applies to the direct simulation, which needs a fit.")
 
     simulation = None
-    if measured and headline and measured.signs_are_even:
-        simulation = no_simulation(gain, seed, _FROM_NOISE)
+    if measured and measured.no_answer:
+        simulation = no_simulation(gain, seed, measured.no_answer)
     elif measured and headline:
         sign_error = measured.signs.relative_error
         simulation = simulate_forecast(headline, measured.snrs, sign_error, rates, gain, seed)
@@ -146,15 +154,15 @@ def _answerable(forecast: Forecast, measured: _Measured) -> Forecast:
     """The forecast, with the reason in place of each number that the data cannot give."""
     forecast = copy.deepcopy(forecast)
     for name in measured.fits:
-        if name in measured.set_by_bounds or measured.signs_are_even:
+        if reason := _FROM_THE_PRIOR if name in measured.set_by_bounds else measured.no_answer:
             recipe = forecast["recipe"][name]
-            recipe["no_answer"] = _FROM_THE_PRIOR if name in measured.set_by_bounds else _FROM_NOISE
+            recipe["no_answer"] = reason
             recipe["events_needed"] = recipe["years"] = None
             recipe["sizes"], recipe["half_width"] = [], {key: [] for key in recipe["half_width"]}
     if simulation := forecast["simulation"]:
-        if measured.signs_are_even:
+        if measured.no_answer:
             forecast["simulation"] = no_simulation(
-                simulation["gain"], simulation["seed"], _FROM_NOISE
+                simulation["gain"], simulation["seed"], measured.no_answer
             )
         # If the prior bounds set both widths, their agreement checks nothing.
         elif simulation["check"] and next(iter(measured.fits)) in measured.set_by_bounds:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from ..core.columns import COMPLETED
+from ..core.columns import COMPLETED, is_proxy, template_name
 from ..core.errors import InputError
 from ..files.event_names import same_event
 from ..files.fit_folder import FitFolder, read_folder
@@ -49,16 +49,20 @@ def plot_events(
     matplotlib.figure.Figure
     """
     if isinstance(folder, FitFolder | str | os.PathLike):
-        table, names = _from_folder(read_folder(folder, forecast=False), events, template)
+        fit = read_folder(folder, forecast=False)
+        table, names = _from_folder(fit, events, template)
+        template = fit.summary["template"]
     else:
-        table, names = _from_posteriors(folder, events, template or COMPLETED)
-    return _draw({name: table.of_event(name) for name in names})
+        template = template_name(template or COMPLETED)
+        table, names = _from_posteriors(folder, events, template)
+    unit = "$A = 1$" if is_proxy(template) else "GR, $A = 1$"
+    return _draw({name: table.of_event(name) for name in names}, unit)
 
 
 def _from_folder(
     fit: FitFolder, events: str | Iterable[str] | None, template: Any
 ) -> tuple[WhiskerTable, list[str]]:
-    if template not in (None, fit.summary["template"]):
+    if template is not None and template_name(template) != fit.summary["template"]:
         raise InputError(
             f"{fit.path} was fitted with the template {fit.summary['template']}. "
             "For another, give plot_events the posteriors."
@@ -101,7 +105,7 @@ def _chosen(events: str | Iterable[str], known: list[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _draw(events: dict[str, list[Whiskers]]) -> Figure:
+def _draw(events: dict[str, list[Whiskers]], unit: str) -> Figure:
     rows = [row for whiskers in events.values() for row in whiskers]
     looks: dict[str, dict[str, Any]] = {
         model: {"color": PALETTE[index % len(PALETTE)], "marker": "osD"[index // len(PALETTE) % 3]}
@@ -133,7 +137,7 @@ def _draw(events: dict[str, list[Whiskers]]) -> Figure:
     # A table that names no model needs no key to it.
     named = {model: look for model, look in looks.items() if [*looks] != ["unknown model"]}
     handles = [Line2D([], [], mfc="white", ms=3.5, **look) for look in named.values()]
-    labels = [*(plain_label(model) for model in named), "GR, $A = 1$"]
+    labels = [*(plain_label(model) for model in named), unit]
     figure.legend([*handles, general_relativity], labels, loc="outside upper center", ncols=2)
     return figure
 

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
+from ..core.columns import is_proxy
 from ..core.errors import InputError
 from ..files.fit_folder import FitFolder, read_folder
 from ..population.checks.regions import Contours
@@ -79,7 +80,8 @@ def plot_posterior(folder: Folder) -> Figure:
         each.axvline(1, color="black", linestyle=":", linewidth=0.7)
     point: dict[str, Any] = {"linestyle": "", "clip_on": False, "zorder": 5}
     handles += axes.plot(0, 0, "o", color=GREY, mfc="white", ms=4, label="No memory", **point)
-    handles += axes.plot(1, 0, "*", color="black", markersize=7, label="GR", **point)
+    unit = "$A = 1$" if is_proxy(fit.summary["template"]) else "GR"
+    handles += axes.plot(1, 0, "*", color="black", markersize=7, label=unit, **point)
     margin = 0.06 * np.ptp(means)
     axes.set_xlim(min(means) - margin, max(means) + margin)
     axes.set_ylim(0, 1.06 * max(widths))

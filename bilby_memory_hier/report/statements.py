@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from ..core.columns import COMPLETED, PAPER, is_proxy
 from ..core.digits import (
     count_text,
     interval_text,
@@ -12,7 +13,7 @@ from ..core.digits import (
     rounded,
 )
 from ..core.quadrature.posterior import MU, PARAMETERS, SIGMA, Parameter
-from ..files.fit_summary import EventRow, Hypothesis, PaperEstimate, Summary, Verdict
+from ..files.fit_summary import EventRow, Hypothesis, PaperEstimate, Summary
 from ..population.checks.background_text import background_lines, background_warnings
 from ..population.checks.regions import ENCLOSED
 
@@ -52,6 +53,13 @@ _EVENT_FLAGS: list[tuple[str, Callable[[EventRow], object], str]] = [
         "no (3,2) mode",
         lambda event: event["lacks_32_mode"] and not event["quadrupole_only"],
         "The model has no (3,2) mode for {}. Its memory is 15 to 18% low, which raises A.",
+    ),
+    (
+        "no (2,0) ringdown",
+        lambda event: event["lacks_ringdown"],
+        "The paper's template is used for {}, whose model lacks the (2,0) ringdown. That passes "
+        "for memory, so general relativity itself gives A above 1. To test it, use the template "
+        "completed, which bilby_memory_reweight writes.",
     ),
     (
         "other LAL version",
@@ -105,8 +113,11 @@ def event_cells(event: EventRow) -> dict[str, str | None]:
     }
 
 
-def verdict(hypothesis: Verdict) -> tuple[str, str]:
+def verdict(summary: Summary, key: Hypothesis) -> tuple[str, str]:
     """Whether the hypothesis is allowed, disfavoured, excluded or not tested, and why."""
+    if key == "general_relativity" and is_proxy(summary["template"]):
+        return "not tested", f"it does not give A = 1 with the template {summary['template']}"
+    hypothesis = summary[key]
     level = hypothesis["credible_level"]
     if level is None:
         return "not tested", "it lies outside the prior bounds"
@@ -141,6 +152,16 @@ def prior_statement(summary: Summary) -> str:
 def fit_warnings(summary: Summary) -> list[str]:
     """What a reader must know before quoting the fit, short of a failed joint fit."""
     warnings = list(summary["joint"]["warnings"]) if summary["joint"] else []
+    if is_proxy(template := summary["template"]):
+        warnings.append(
+            f"The memory does not have the shape of the template {template}, so this fit asks "
+            "whether the data hold such a term. Its A is not a test of A = 1."
+        )
+    elif template not in (COMPLETED, PAPER):
+        warnings.append(
+            f"The template {template} is your own. The verdict and the forecast take general "
+            "relativity to give A = 1 with it."
+        )
     if summary["prior_dependence"]["depends_on_bounds"]:
         warnings.append(prior_statement(summary))
     for edge in summary["shared_amplitude"]["edges"]:
@@ -220,7 +241,7 @@ def fit_text(summary: Summary) -> str:
     lines = [f"{fit_title(summary)} (medians and 68% intervals)"]
     lines += [f"  {name:<18}{value}" for name, value in rows.items()]
     for key, name in HYPOTHESIS_NAMES.items():
-        lines.append("{} is {}: {}.".format(name, *verdict(summary[key])))
+        lines.append("{} is {}: {}.".format(name, *verdict(summary, key)))
     lines += background_lines(background := summary["background"])
     if background and background["rescaled"]:
         before, after = (

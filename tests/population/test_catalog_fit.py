@@ -4,13 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bilby_memory_hier import InputError, MemoryBounds, fit_memory
+from bilby_memory_hier import InputError, MemoryBounds, fit_memory, forecast_catalog
 from bilby_memory_hier.core.amplitude import LOG_WEIGHT, MEAN, STD
 from bilby_memory_hier.core.quadrature.posterior import PARAMETERS
+from bilby_memory_hier.files.fit_folder import FitFolder
 from bilby_memory_hier.forecast.simulation import Simulator
 from bilby_memory_hier.population.catalog import Catalog
 from bilby_memory_hier.population.catalog_fit import CatalogFit
 from bilby_memory_hier.population.checks.signed_snrs import SignedSnrs
+from bilby_memory_hier.report.figures import plot_events, plot_posterior
 from bilby_memory_hier.report.statements import event_flags, fit_text, fit_warnings
 from tests.population.memory_catalogs import simulated_catalog, table, with_template
 
@@ -195,3 +197,37 @@ def test_a_bayes_factor_that_rests_on_few_samples_at_no_memory_is_flagged():
     flagged = ["untrustworthy Bayes factor" in event_flags(row) for row in (quiet, loud)]
     assert flagged == [False, True]
     assert "the weight of 1 event (snr16)" in "".join(fit_warnings(summary))
+
+
+def test_a_proxy_passes_no_verdict_on_general_relativity_and_gives_no_forecast():
+    loud = simulated_catalog(0, 5, 0.05, samples=5)
+    events = [with_template(event, "averaged_100", shift=-0.7) for event in loud]
+    summary, arrays = CatalogFit(Catalog(events), MemoryBounds(), 0, "averaged_100").check()
+    assert summary["general_relativity"] == {"credible_level": None, "allowed": None}
+    assert summary["no_memory"]["allowed"] is False
+    assert "is not tested: it does not give A = 1" in fit_text(summary)
+    assert "not a test of A = 1" in fit_warnings(summary)[0]
+    assert "step_like is your own" in fit_warnings(summary | {"template": "step_like"})[0]
+    folder = FitFolder(None, summary, arrays)
+    for figure in (plot_posterior(folder), plot_events(folder)):
+        assert figure.legends[0].get_texts()[-1].get_text() == "$A = 1$"
+    forecast = forecast_catalog(folder)
+    assert forecast["recipe"]["memory-only"]["events_needed"] is None
+    assert "this template" in forecast["simulation"]["no_answer"]
+
+
+def test_the_papers_template_is_flagged_where_the_ringdown_passes_for_memory():
+    events = []
+    for model, ringdown, completed in [
+        ("IMRPhenomXPHM", "added", False),
+        ("SEOBNRv4PHM", None, False),
+        ("IMRPhenomXPHM", "added", True),
+        ("IMRPhenomXPHM", "not in the injection", False),
+        ("NRSur7dq4", None, False),
+    ]:
+        record = {"ringdown": ringdown} if ringdown else {"waveform": {}}
+        event = table(1, 1, approximant=model, record=record)
+        events.append(with_template(event, "completed", shift=0) if completed else event)
+    summary, _ = CatalogFit(Catalog(events), MemoryBounds(), 0).check()
+    assert [row["lacks_ringdown"] for row in summary["events"]] == [True, True, False, False, False]
+    assert "used for 2 events (event 0, event 1)" in "".join(fit_warnings(summary))

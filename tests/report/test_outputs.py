@@ -35,7 +35,7 @@ def test_every_kind_of_doubtful_event_is_named(summary):
     flags = {row["name"]: statements.event_flags(row) for row in summary["events"]}
     assert {name: found for name, found in flags.items() if found} == {
         "SIM001": ["not proven"],
-        "SIM002": ["quadrupole only"],
+        "SIM002": ["quadrupole only", "no (2,0) ringdown"],
         "SIM003": ["failed samples"],
         "SIM004": ["untrustworthy reweighting", "unknown convention"],
         "SIM005": ["no (3,2) mode"],

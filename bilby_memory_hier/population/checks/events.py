@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ...core.amplitude import log_memory_factor, memory_snr
-from ...core.columns import template_columns
+from ...core.columns import PAPER, template_columns
 from ...core.event_amplitude import event_amplitude
 from ...core.importance import MIN_EFFECTIVE_SAMPLES, ReweightingHealth
 from ...core.quadrature.mixture import Mixture
 from ...core.quadrature.posterior import MU, SIGMA, Intervals
-from ...files.fit_summary import EventRow, Influence, lacks_32_mode
+from ...files.fit_summary import EventRow, Influence, lacks_32_mode, lacks_ringdown
 from ..event_samples import event_metadata, event_name, model_name, template_used
 from ..memory_fit import MemoryFit
 from .background import event_noise
@@ -74,6 +74,7 @@ def describe_event(
         "convention_known": metadata.get("convention_known", bool(record)),
         "quadrupole_only": waveform.get("quadrupole_only"),
         "lacks_32_mode": not waveform.get("has_32_mode", has_32_mode),
+        "lacks_ringdown": template == PAPER and lacks_ringdown(model, record.get("ringdown")),
         "lal_drift": record.get("proof", {}).get("lal_drift"),
         **event_noise(posterior, template, name),
         "approximate": approximate,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.columns import is_proxy
 from ...files.fit_summary import Verdict, Verdicts
 from ..bounds import MemoryBounds
 from ..memory_fit import MemoryFit
@@ -30,6 +31,8 @@ def grid_regions(fit: MemoryFit) -> tuple[Contours, Verdicts]:
     ranking = _Ranking(log_density, mass)
     at_points = fit.grid.log_likelihoods(_HYPOTHESES, np.zeros(1))
     verdicts = ranking.verdicts(at_points[:, 0] - posterior.log_integral, fit.bounds)
+    if is_proxy(fit.template):
+        verdicts["general_relativity"] = Verdict(credible_level=None, allowed=None)
     return _contours(mu.edges, sigma.edges, log_density, ranking), verdicts
 
 
