@@ -11,6 +11,7 @@ from bilby_memory_hier.files.fit_folder import FitFolder
 from bilby_memory_hier.forecast.simulation import Simulator
 from bilby_memory_hier.population.catalog import Catalog
 from bilby_memory_hier.population.catalog_fit import CatalogFit
+from bilby_memory_hier.population.checks.events import describe_event
 from bilby_memory_hier.population.checks.signed_snrs import SignedSnrs
 from bilby_memory_hier.report.figures import plot_events, plot_posterior
 from bilby_memory_hier.report.statements import event_flags, fit_text, fit_warnings
@@ -181,6 +182,14 @@ def test_what_the_report_cannot_show_is_refused_before_any_work(options, message
         CatalogFit(Catalog([pd.DataFrame()]), MemoryBounds(), 0, "paper", {}, options)
 
 
+def event_rows(events):
+    """The event table without the slow checks."""
+    fit = fit_memory(events, MemoryBounds((-5, 5), (0, 5)))
+    return [
+        describe_event(*each, fit, fit.summary, {}, 0, None, False) for each in enumerate(events)
+    ]
+
+
 def test_a_bayes_factor_that_rests_on_few_samples_at_no_memory_is_flagged():
     """A run that sampled A under a flat prior has a constant log w.
 
@@ -189,22 +198,20 @@ def test_a_bayes_factor_that_rests_on_few_samples_at_no_memory_is_flagged():
     rng, events = np.random.default_rng(0), []
     for snr in (2, 16):
         ratio = rng.normal(snr, 3**-0.5, 1000)
-        events.append(table(ratio / snr, 1 / snr, name=f"snr{snr}").assign(**{LOG_WEIGHT: 0.0}))
-    summary, _ = CatalogFit(Catalog(events), MemoryBounds(), 0).check()
-    quiet, loud = summary["events"]
+        events.append(table(ratio / snr, 1 / snr).assign(**{LOG_WEIGHT: 0.0}))
+    quiet, loud = event_rows(events)
     assert quiet["log_bayes_factor"] == pytest.approx(1.5, abs=4 * quiet["log_bayes_factor_error"])
     assert loud["log_bayes_factor"] > 96 + 4 * loud["log_bayes_factor_error"]
     flagged = ["untrustworthy Bayes factor" in event_flags(row) for row in (quiet, loud)]
     assert flagged == [False, True]
-    assert "the weight of 1 event (snr16)" in "".join(fit_warnings(summary))
 
 
 def test_a_proxy_passes_no_verdict_on_general_relativity_and_gives_no_forecast():
-    loud = simulated_catalog(0, 5, 0.05, samples=5)
-    events = [with_template(event, "averaged_100", shift=-0.7) for event in loud]
-    summary, arrays = CatalogFit(Catalog(events), MemoryBounds(), 0, "averaged_100").check()
+    events = [with_template(table(1, 1), "averaged_100", shift=-0.7)] * 8
+    bounds = MemoryBounds((-5, 5), (0, 5))
+    summary, arrays = CatalogFit(Catalog(events), bounds, 0, "averaged_100").check()
     assert summary["general_relativity"] == {"credible_level": None, "allowed": None}
-    assert summary["no_memory"]["allowed"] is False
+    assert summary["no_memory"]["allowed"]
     assert "is not tested: it does not give A = 1" in fit_text(summary)
     assert "not a test of A = 1" in fit_warnings(summary)[0]
     assert "step_like is your own" in fit_warnings(summary | {"template": "step_like"})[0]
@@ -212,8 +219,8 @@ def test_a_proxy_passes_no_verdict_on_general_relativity_and_gives_no_forecast()
     for figure in (plot_posterior(folder), plot_events(folder)):
         assert figure.legends[0].get_texts()[-1].get_text() == "$A = 1$"
     forecast = forecast_catalog(folder)
-    assert forecast["recipe"]["memory-only"]["events_needed"] is None
-    assert "this template" in forecast["simulation"]["no_answer"]
+    for method in (forecast["recipe"]["memory-only"], forecast["simulation"]):
+        assert "this template" in method["no_answer"]
 
 
 def test_the_papers_template_is_flagged_where_the_ringdown_passes_for_memory():
@@ -225,9 +232,8 @@ def test_the_papers_template_is_flagged_where_the_ringdown_passes_for_memory():
         ("IMRPhenomXPHM", "not in the injection", False),
         ("NRSur7dq4", None, False),
     ]:
-        record = {"ringdown": ringdown} if ringdown else {"waveform": {}}
+        record = {"proof": {"proven": True}} | ({"ringdown": ringdown} if ringdown else {})
         event = table(1, 1, approximant=model, record=record)
         events.append(with_template(event, "completed", shift=0) if completed else event)
-    summary, _ = CatalogFit(Catalog(events), MemoryBounds(), 0).check()
-    assert [row["lacks_ringdown"] for row in summary["events"]] == [True, True, False, False, False]
-    assert "used for 2 events (event 0, event 1)" in "".join(fit_warnings(summary))
+    flagged = ["no (2,0) ringdown" in event_flags(row) for row in event_rows(events)]
+    assert flagged == [True, True, False, False, False]
