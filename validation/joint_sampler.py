@@ -77,7 +77,7 @@ def run(quick: bool) -> dict:
     inputs = simulate_catalog(events, samples, seed=11), simulate_injections(injections, seed=11)
     fixed = {k: v for k, v in TRUTH.items() if quick and k not in ("lam_0", "lam_1", "sigma_chi")}
     lengths = {"chains": 2, "warmup": 80, "draws": 400} if quick else {"draws": 2000}
-    with patch("bilby_memory_hier.population.joint.nuts._LEAST_SAMPLES", 1200):
+    with patch("bilby_memory_hier.population.joint.nuts._LEAST_SAMPLES", 600 if quick else 1200):
         fit = fit_joint(
             *inputs, fixed=fixed, event_threshold=threshold, memory=True, progress=False, **lengths
         )

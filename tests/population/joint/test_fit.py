@@ -58,7 +58,7 @@ def test_the_truth_is_recovered(nuts):
     below = (nuts.samples < pd.Series(KNOWN)).mean()
     assert below.between(0.003, 0.997).all(), below
     assert nuts.samples["mu_memory"].std() < 0.4
-    assert nuts.samples["mpp_1"].std() < 3
+    assert nuts.samples["beta"].std() < 1, "the prior alone gives 2.6"
     assert nuts.log_bayes_factor is None
     json.dumps(nuts.diagnostics, allow_nan=False)
 
