@@ -82,7 +82,7 @@ class EventData:
             try:
                 strain = conditioning.cut(self._sources.strain(name, *span), *span)
             except InputError as error:
-                raise InputError(
+                raise type(error)(
                     f"it holds no {name} PSD, and none can be estimated: {error} "
                     f"Or pass --psd {name}=PATH."
                 ) from error

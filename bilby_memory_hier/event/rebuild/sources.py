@@ -132,7 +132,7 @@ class Sources:
         except InputError as error:
             if recorded is None:
                 raise
-            raise InputError(
+            raise type(error)(
                 f"the {name} strain file {recorded} is not in the result's folder or any above "
                 f"it, and there is {error}"
             ) from error

@@ -83,9 +83,15 @@ def test_with_no_label_to_prove_every_reason_is_given(release, data):
     assert outcome.record["passed_over"][XO4A] == "the columns that it has were never proven."
 
 
-def test_a_lost_network_is_no_reason_to_take_another_label(release):
+@pytest.mark.parametrize(
+    "config, entries",
+    [({}, {}), ({"data-dict": "{H1:/frames/H.gwf}"}, {}), ({"psd-length": "8"}, {"psds": {}})],
+)
+def test_a_lost_network_is_no_reason_to_take_another_label(run, tmp_path, config, entries):
+    label = summary_label(run.posterior, {"config": CONFIG | config}, **entries)
+    path = write_summary(tmp_path / "a.h5", {XO4A: label, XPHM: label})
     with pytest.raises(InputError, match=r"^[^\n]*cannot be reached[^\n]*$"):
-        reweight_file(release, best_label=True)
+        reweight_file(path, best_label=True)
 
 
 @pytest.mark.parametrize("name, is_told", [("cosmo", True), ("nocosmo", True), ("renamed", False)])
