@@ -174,6 +174,19 @@ def test_the_dags_jobs_split_an_event_and_give_the_same_columns(run, data, tmp_p
     assert_columns(read_analyses(path)[0], run.expected)
 
 
+def test_a_new_dag_does_not_inherit_the_last_ones_state(result, tmp_path, capsys):
+    arguments, dag = [str(result), "--condor", str(tmp_path)], tmp_path / "memory.submit"
+    assert main(arguments) == 0
+    jobs = (tmp_path / "jobs.json").read_text()
+    for suffix in ("lock", "rescue001", "condor.sub", "lib.out", "dagman.log", "dagman.out"):
+        dag.with_suffix(f".submit.{suffix}").touch()
+    assert main([*arguments, "--samples-per-job", "1"]) == 1
+    assert "is running" in capsys.readouterr().err and (tmp_path / "jobs.json").read_text() == jobs
+    dag.with_suffix(".submit.lock").unlink()
+    assert main(arguments) == 0
+    assert [path.name for path in tmp_path.glob("memory.submit.*")] == ["memory.submit.dagman.out"]
+
+
 def test_the_manuals_python_runs(run, result, data, monkeypatch):
     monkeypatch.chdir(result.parent)
     names = {"result": run.result(), "likelihood": run.likelihood, "data_files": data}

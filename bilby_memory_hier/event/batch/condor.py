@@ -17,12 +17,21 @@ from ...files.atomic import replacing
 from ...files.results.analysis import FORMAT_VERSION
 from .plan import Plan
 
+_DAG_NAME = "memory"
+# What DAGMan leaves beside a DAG. It would skip the jobs that a rescue file names, though a new DAG
+# gives those names to other work, and it refuses to start while the rest are there.
+_LEFTOVERS = ("rescue[0-9][0-9][0-9]", "condor.sub", "lib.out", "lib.err", "dagman.log")
 _PLAIN_PATH = re.compile(r"[\w./+@=-]+")
 _ENVIRONMENT = "HOME, PATH, PYTHONPATH, LAL_DATA_PATH, XDG_CACHE_HOME, GWOSC_SERVER_URL"
 
 
 def check_dag(folder: Path, submit_lines: Mapping[str, str]) -> None:
-    """Refuse what cannot go into a submit file as plain text."""
+    """Refuse a folder whose DAG is running, and what cannot go into a submit file as plain text."""
+    if (lock := folder / f"{_DAG_NAME}.submit.lock").exists():
+        raise InputError(
+            f"the DAG in {folder} is running, and its jobs read their work from there. Wait for "
+            f"it, or stop it with condor_rm. If it has ended, delete {lock}."
+        )
     for path in (folder.resolve(), sys.executable):
         if not _PLAIN_PATH.fullmatch(str(path)):
             raise InputError(f"HTCondor cannot take the path {path}. Use letters, digits and ./_-.")
@@ -56,7 +65,7 @@ def write_dag(
         "should_transfer_files": "NO",
         **submit_lines,
     }
-    dag = pycondor.Dagman("memory", submit=str(folder))
+    dag = pycondor.Dagman(_DAG_NAME, submit=str(folder))
     tasks: list[dict] = []
 
     def new_job(name: str, arguments: str, cpus: int, retry: int | None) -> pycondor.Job:
@@ -99,6 +108,9 @@ def write_dag(
                 writer.add_parent(add_job(plan, plan.options.npool, label=label, rows=rows))
     content = {"format_version": FORMAT_VERSION, "folder": os.getcwd(), "jobs": tasks}
     content |= {"environment": environment} if environment else {}
+    for suffix in _LEFTOVERS:
+        for leftover in folder.glob(f"{_DAG_NAME}.submit.{suffix}"):
+            leftover.unlink()
     with replacing(listing) as draft:
         draft.write_text(json.dumps(content, indent=1, default=os.fspath))
     dag.build(fancyname=False)
