@@ -1,7 +1,7 @@
 """Reweight each event of a release, into a slim copy of its file with the memory columns."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
@@ -10,7 +10,6 @@ from ..core.errors import InputError
 from ..event.batch.plan import candidate_labels
 from ..event.options import Options
 from ..event.reweight import process_file
-from ..files.detector.open_data import files_during
 from ..files.event_names import catalog_name
 from ..files.results.analysis import Analysis
 from ..files.results.labels import in_order
@@ -27,8 +26,6 @@ from .zenodo import Item
 
 logger = logging.getLogger(__name__)
 
-_LONGEST_SEGMENT_SECONDS = 256
-
 
 class EventState(TypedDict, total=False):
     """An event's entry in the journal. It is done if, and only if, its slim copy exists."""
@@ -38,7 +35,12 @@ class EventState(TypedDict, total=False):
     failure: str | None
     # For each label that could not be run, what was absent and how to get it.
     lacking: dict[str, Sequence[str]]
+    # The places in which that was looked for.
+    tried: list[str]
+    # The release's file, and the records that it was chosen from.
     file: str
+    checksum: str | None
+    records: list[int]
     # Its files for which no record gave a checksum.
     unchecked: list[str]
 
@@ -77,12 +79,18 @@ class Events:
         return folder / names[0] if names else None
 
     def is_pending(self, event: Event) -> bool:
-        """Whether the event has no copy yet, or a better model for it has become available."""
+        """Whether the event has no copy yet, has a new file, or may now get a better label."""
+        if self._has_new_file(event):
+            return True
         if self.cut_reason(event):
             return False
-        return not self.copy(event) or any(
-            self.supplier.has_arrived(absent) for absent, _ in self.lacked(event).values()
-        )
+        sources = set(self._sources(event, self.lacked(event)))
+        return not self.copy(event) or not sources.issubset(self.state(event).get("tried", ()))
+
+    def weigh_copy(self, event: Event) -> None:
+        """Apply the mass cut to a copy that was made by hand, whose file has not been read here."""
+        if "too_light" not in self.state(event) and (copy := self.copy(event)):
+            self.update(event, {"too_light": _too_light(read_analyses(copy))})
 
     def lacked(self, event: Event) -> dict[str, Sequence[str]]:
         """The better labels that could not be run, each with what it lacked and the remedy."""
@@ -98,30 +106,43 @@ class Events:
     def prepare(self, event: Event) -> tuple[Path, Options] | None:
         """Fetch all that the event needs, and return its file and the reweighter's options.
 
-        Returns None if its samples fail the mass cut.
+        Returns None if its samples fail the mass cut, or if its copy cannot be bettered.
         """
         item = self.locate(event)
         path = self._store.obtain(item)
         analyses = read_analyses(path)
-        self.update(event, {"too_light": _too_light(analyses), "file": item.name})
+        if self._has_new_file(event):
+            self._set_aside(event)
+        self.update(
+            event,
+            {
+                "too_light": _too_light(analyses),
+                "file": item.name,
+                "checksum": item.checksum,
+                "records": event.part.records,
+            },
+        )
         if reason := self.cut_reason(event):
             logger.info("Leaving out %s: %s", event.name, reason)
             return None
         labels = candidate_labels(analyses)
         supplies = self.supplier.gather(labels, event.part)
         usable = [a for a in labels if str(a.label) not in supplies.lacking and not is_rift(a)]
-        if supplies.lacking and not usable:
+        if supplies.lacking and not usable and not self.copy(event):
             raise InputError(" ".join(dict.fromkeys(text for _, text in supplies.lacking.values())))
-        if copy := self.copy(event):
-            copy.unlink()
+        if self.lacked(event).keys() - supplies.lacking.keys():
+            self._set_aside(event)
         items = [item, *supplies.items]
         self.update(
             event,
             {
                 "lacking": {label: list(lack) for label, lack in supplies.lacking.items()},
+                "tried": self._sources(event, supplies.lacking),
                 "unchecked": [each.name for each in items if not each.checksum],
             },
         )
+        if self.copy(event):
+            return None
         output = self._copies(event) / item.name
         return path, replace(self._options, output=output, strain=supplies.strain)
 
@@ -142,9 +163,35 @@ class Events:
         The injections and the models' data are kept, since other events need them.
         """
         if self._drops:
-            span = (event.time - _LONGEST_SEGMENT_SECONDS, event.time + _LONGEST_SEGMENT_SECONDS)
-            frames = [found.string for found in files_during(self._store.on_disk, span)]
+            frames = self.supplier.strain_on_disk(event)
             self._store.drop([self.state(event).get("file", ""), *frames])
+
+    def _has_new_file(self, event: Event) -> bool:
+        """Whether other records now give the event another file than the one that was read."""
+        state = self.state(event)
+        if state.get("records", event.part.records) == event.part.records:
+            return False
+        try:
+            item = self.locate(event)
+        except InputError:
+            return True  # Preparing the event meets the same error, and reports it.
+        checksums = {item.checksum, state["checksum"]} - {None}
+        if item.name != state["file"] or len(checksums) > 1:
+            return True
+        self.update(event, {"records": event.part.records})
+        return False
+
+    def _sources(self, event: Event, lacking: Mapping[str, Sequence[str]]) -> list[str]:
+        found = (self.supplier.sources(absent, event) for absent, _ in lacking.values())
+        return sorted(set().union(*found))
+
+    def _set_aside(self, event: Event) -> None:
+        """Make room for a new copy. The old one is kept, since the new one may fail."""
+        if copy := self.copy(event):
+            folder = self._folder.events / "replaced" / copy.parent.name
+            folder.mkdir(parents=True, exist_ok=True)
+            copy.replace(folder / copy.name)
+            logger.info("%s is done again. Its earlier copy is now in %s", event.name, folder)
 
     def _copies(self, event: Event) -> Path:
         """The folder of slim copies for this event's part of the release and ``max_samples``.

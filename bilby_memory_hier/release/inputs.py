@@ -17,6 +17,7 @@ from ..population.thresholds import FAR_THRESHOLD, MASS_CUT
 from .events import passed_over
 from .run import ReleaseRun
 from .selection import Event
+from .store import name_and_stamp
 
 # The sampling priors of O1 to O3. A cosmo file has since been reweighted to a comoving prior, which
 # the loader tells from its name.
@@ -26,16 +27,12 @@ USUAL_PRIORS = {"mass": "flat-detector-components", "distance": "euclidean", "sp
 def inputs_digest(run: ReleaseRun) -> str:
     """A hash of all that the fit depends on, to tell whether it must be run again."""
     request = run.request
-    files = [_stamp(path) for path in _copies(run).values()]
+    files = [name_and_stamp(path) for path in _copies(run).values()]
     if not request.memory_only:
-        files.append(run.injection_item.checksum or _stamp(run.injections))
+        files.append(run.injection_item.checksum or name_and_stamp(run.injections))
     joint = sorted(request.joint_options.items())
     parts = [__version__, run.release, files, run.left_out, _given_priors(run), joint]
     return hashlib.sha256(repr(parts).encode()).hexdigest()
-
-
-def _stamp(path: Path) -> str:
-    return f"{path.name} {path.stat().st_size} {path.stat().st_mtime_ns}"
 
 
 def load_inputs(run: ReleaseRun) -> tuple[Catalog, dict[str, Any] | None]:
@@ -105,7 +102,7 @@ def _note_differences_from_release(run: ReleaseRun, catalog: Catalog) -> None:
         )
     else:
         catalog.notes.insert(0, f"These are all the events through {name} that pass the cuts.")
-    times = run.selection.times.values()
+    times = [event.time for event in run.selection.events]
     runs = run.release.runs.items()
     if empty := [each for each, (start, end) in runs if not any(start <= t <= end for t in times)]:
         catalog.warnings.append(

@@ -24,7 +24,7 @@ from .events import Events
 from .folder import RunFolder
 from .records import Release
 from .request import Request
-from .selection import Event, select
+from .selection import Event, check_covers, select
 from .store import NoSuchFile, Store, by_patterns
 from .supplies import INSTALL_PYSEOBNR, has_pyseobnr
 from .zenodo import Item, Zenodo
@@ -51,6 +51,7 @@ class ReleaseRun:
         else:
             logger.info("Fetching the event list from %s", gwosc_host())
             entries = fetch_entries(folder.event_list)
+        check_covers(entries, release, folder.event_list)
         self.selection = selection = select(entries, release)
         ignored = selection.named("--ignore", request.ignore)
         wanted = None if request.events is None else selection.named("--events", request.events)
@@ -176,6 +177,9 @@ class ReleaseRun:
             plans.append(Plan(path, options))
             plans[-1].prepare_target()
 
+        if not self.request.memory_only:
+            injections = self.injections  # Not yet downloaded, if every event was done already.
+            logger.info("The fit will read %s", injections)
         self._each_event(plan)
         job = folder / "catalog.json"
         last = f"-m bilby_memory_hier.cli.catalog_job {job}", max(_FIT_CORES, self.request.npool)
@@ -196,6 +200,7 @@ class ReleaseRun:
                     if prepared := events.prepare(event):
                         work(event, *prepared)
                     events.update(event, {"failure": None})
+                events.weigh_copy(event)
             except (InputError, OSError) as error:
                 logger.error("%s failed: %s", event.name, error)
                 failures[event.name] = str(error)

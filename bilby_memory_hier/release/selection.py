@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..core.errors import InputError
 from ..files.event_names import catalog_name, name_key, same_event, time_fits_name
@@ -64,6 +65,20 @@ class Selection:
                 )
             names += found
         return names
+
+
+def check_covers(entries: Sequence[Entry], release: Release, saved: Path) -> None:
+    """Refuse a list from before the release, which would give an earlier catalog under its name."""
+    rated = {catalog_number(entry.catalog) for entry in entries if not math.isnan(entry.far)}
+    if catalog_number(release.name) not in rated:
+        source, remedy = (
+            (saved, "Delete it to fetch today's list")
+            if saved.exists()
+            else ("GWOSC", f"Save a list that does as {saved}")
+        )
+        raise InputError(
+            f"{source} lists no event of {release.name} with a false-alarm rate. {remedy}."
+        )
 
 
 def select(entries: Sequence[Entry], release: Release) -> Selection:

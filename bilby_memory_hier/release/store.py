@@ -63,7 +63,8 @@ class Store:
     def locate(self, records: Sequence[int], choose: Choice, what: str) -> list[Item]:
         """The files that ``choose`` picks from the first record that has any, or else from disk.
 
-        The network is not asked about a file that is here, once its record has been listed.
+        The network is not asked about a file that is here, once its record has been listed. A
+        record that is out of reach is not passed over, so that the file never depends on luck.
         """
         for record in records:
             saved = {
@@ -76,9 +77,12 @@ class Store:
             listing = self._listing(record)
             if isinstance(listing, InputError):
                 problems.append(listing)
+                if isinstance(listing, PassingTrouble):
+                    break
             elif names := choose(listing.keys() & self.on_disk.keys()) or choose(listing):
                 return [listing[name] for name in names]
-        if names := choose(self.on_disk):
+        # A download of ours that none of these records lists belongs to another release.
+        if names := choose([n for n in self.on_disk if not self._folder.recall("downloads", n)]):
             return [Item(name) for name in names]
         raise self._not_found(records, problems, what)
 
@@ -154,6 +158,11 @@ class Store:
             f"{what} cannot be found: {reasons}. Give the right record with --records, or fetch "
             f"it {advice}."
         )
+
+
+def name_and_stamp(path: Path) -> str:
+    """Text that changes when the file does, and not when its folder is moved."""
+    return f"{path.name} {path.stat().st_size} {path.stat().st_mtime_ns}"
 
 
 def _receipt(path: Path, checksum: str | None) -> list[object]:

@@ -12,13 +12,20 @@ import lal
 
 from ..core.errors import InputError, PassingTrouble
 from ..event.rebuilt import StrainNeed, strain_needs
-from ..files.detector.open_data import covering_files, fetch_segment, save_segment, segment_path
+from ..files.detector.open_data import (
+    covering_files,
+    fetch_segment,
+    files_during,
+    save_segment,
+    segment_path,
+)
 from ..files.detector.strain import is_glitch_subtracted
 from ..files.results.analysis import Analysis
 from ..waveform.families import SeobnrV5, family_of
 from .folder import RunFolder
 from .records import Part, Release
-from .store import Store, by_patterns
+from .selection import Event
+from .store import Store, by_patterns, name_and_stamp
 from .zenodo import Item
 
 PYSEOBNR = "pyseobnr"
@@ -27,6 +34,8 @@ INSTALL_PYSEOBNR = (
     "of bilby_memory_hier."
 )
 
+_STRAIN = "strain"
+_LONGEST_SEGMENT_SECONDS = 256
 _AT_4_KHZ = re.compile(r"_4KHZ|OSC_4_|_4096HZ")
 
 
@@ -80,16 +89,28 @@ class Supplier:
             except PassingTrouble:
                 raise
             except InputError as error:
-                supplies.lacking |= dict.fromkeys(users, ("strain", str(error)))
+                supplies.lacking |= dict.fromkeys(users, (_STRAIN, str(error)))
             else:
                 supplies.strain.setdefault(need.detector, []).extend(paths)
         return supplies
 
-    def has_arrived(self, lacked: str) -> bool:
-        """Whether a model that an earlier run did without can now be run."""
-        if lacked == PYSEOBNR:
-            return has_pyseobnr()
-        return lacked in self._store.on_disk or lal.FileResolvePath(lacked) is not None
+    def sources(self, absent: str, event: Event) -> list[str]:
+        """Each place that could supply what a label lacked. A new one is worth another try."""
+        if absent == PYSEOBNR:
+            return [PYSEOBNR] * has_pyseobnr()
+        if absent == _STRAIN:
+            records, names, visible = event.part.frames, self.strain_on_disk(event), None
+        else:
+            records, names = self._release.model_records, [absent]
+            visible = lal.FileResolvePath(absent)
+        paths = [path for name in names for path in self._store.on_disk.get(name, ())]
+        paths += [Path(visible)] if visible else []
+        return [*(f"record {record}" for record in records), *map(name_and_stamp, paths)]
+
+    def strain_on_disk(self, event: Event) -> list[str]:
+        """The names of the strain files and frames around the event's time."""
+        span = (event.time - _LONGEST_SEGMENT_SECONDS, event.time + _LONGEST_SEGMENT_SECONDS)
+        return [found.string for found in files_during(self._store.on_disk, span)]
 
     @property
     def environment(self) -> dict[str, str]:

@@ -4,6 +4,7 @@ import pytest
 
 from bilby_memory_hier.files import download
 from bilby_memory_hier.files.detector import open_data
+from bilby_memory_hier.report import catalog_run
 from tests.conftest import DATA
 from tests.release.services import Services
 from tests.release.simulated import SimulatedRelease
@@ -34,3 +35,16 @@ def server(release, monkeypatch):
     with Services(*release.served) as services:
         point_at(services, monkeypatch)
         yield services
+
+
+@pytest.fixture
+def fitted(monkeypatch):
+    """Stops a run where the fit would begin, and keeps the catalog that the fit would get."""
+    catalogs = []
+
+    def stop(found, *_, **__):
+        catalogs.append(found)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(catalog_run, "write_fit", stop)
+    return catalogs

@@ -23,7 +23,6 @@ from bilby_memory_hier.files.progress import RowLog
 from bilby_memory_hier.files.results.read import read_analyses
 from bilby_memory_hier.release import supplies
 from bilby_memory_hier.release.folder import RunFolder
-from bilby_memory_hier.report import catalog_run
 from tests.event.builders import WRITTEN
 from tests.release import simulated
 from tests.release.conftest import point_at
@@ -65,22 +64,11 @@ def rehearsal(release, tmp_path_factory):
 
 
 @pytest.fixture
-def resumed(rehearsal, tmp_path):
-    """A copy of the finished run's folder."""
+def resumed(rehearsal, tmp_path, monkeypatch):
+    """A copy of the finished run's folder, with the same models absent whatever is installed."""
+    monkeypatch.setattr(supplies, "has_pyseobnr", lambda: False)
+    monkeypatch.delenv("LAL_DATA_PATH", raising=False)
     return Path(shutil.copytree(rehearsal[0], tmp_path / "run"))
-
-
-@pytest.fixture
-def fitted(monkeypatch):
-    """Stops a run where the fit would begin, and keeps the catalog that the fit would get."""
-    catalogs = []
-
-    def stop(found, *_, **__):
-        catalogs.append(found)
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(catalog_run, "write_fit", stop)
-    return catalogs
 
 
 def test_the_amplitude_is_recovered(rehearsal, release):
