@@ -150,7 +150,7 @@ class Signal:
 
 def mode_power(rows: np.ndarray) -> np.ndarray:
     """The sum of ``|row|^2`` at each time."""
-    return np.vecdot(rows, rows, axis=0).real
+    return np.vecdot(rows.T, rows.T).real
 
 
 def transform(
