@@ -60,13 +60,16 @@ def _row(outcome: Outcome) -> tuple[str, ...]:
     # The Monte Carlo error of a mean over samples, as a fraction of their spread.
     noise, snr = summary["effective_samples"] ** -0.5, summary["memory_snr"]
     variance = summary["background_variance"]
+    # A run that sampled A may have next to no samples at A = 0.
+    is_known = summary["trustworthy"] or "amplitude_prior" not in outcome.record
+    log_bayes_factor = summary["log_bayes_factor"] if is_known else None
     return (
         outcome.status,
         outcome.name,
         str(summary["samples"]),
         f"{summary['effective_samples']:.0f}",
         fixed(snr, known_places(snr, noise * snr / 2)),
-        log_bayes_factor_text(summary["log_bayes_factor"], summary["log_bayes_factor_error"]),
+        log_bayes_factor_text(log_bayes_factor, summary["log_bayes_factor_error"]),
         interval_text(summary["amplitude"], noise * half_width(summary["amplitude"])),
         probability_text(summary["probability_positive"]),
         ("" if summary["signs_told"] else ">= ")

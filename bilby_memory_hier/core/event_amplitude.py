@@ -6,6 +6,8 @@ from typing import TypedDict
 import numpy as np
 from scipy.special import log_ndtr
 
+from .amplitude import log_memory_factor
+from .importance import ReweightingHealth, effective_sample_size
 from .quadrature.mixture import Mixture
 from .quadrature.posterior import Interval, interval
 from .signs import fit_lobes, sign_balance
@@ -93,3 +95,16 @@ class AmplitudePosterior:
         low, high = (math.asinh(bound / scale) for bound in (self._low, self._high))
         root = brentq(lambda x: self.cdf(scale * math.sinh(x)) - probability, low, high, xtol=1e-10)
         return scale * math.sinh(root)
+
+
+def reaches_no_memory(samples: Mixture) -> bool:
+    """Whether enough samples count at A = 0 for a Bayes factor against no memory.
+
+    A loud event that sampled A has few there, and its Bayes factor would be far too high. Weights
+    that are as uneven at A = 1 are not held against it, since they act on both sums.
+    """
+    at_zero = ReweightingHealth(samples.log_weight)
+    if at_zero.trustworthy:
+        return True
+    at_one = samples.log_weight + log_memory_factor(samples.score, samples.precision, 1, 0)
+    return at_zero.effective_samples > effective_sample_size(at_one) / 2

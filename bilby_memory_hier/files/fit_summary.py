@@ -237,11 +237,9 @@ class EventRow(Influence, EventNoise):
     sign_balance: float | None
     signs_told: bool | None
     log_bayes_factor_error: float | None
-    log_bayes_factor: float
+    log_bayes_factor: float | None
     effective_samples: float
     trustworthy: bool
-    # The Bayes factor's denominator, which the samples of a run that sampled A may not reach.
-    trustworthy_at_zero: bool
     proven: bool | None
     convention_known: bool
     quadrupole_only: bool | None

@@ -34,7 +34,6 @@ def upgrade_fit(summary: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
             dict.fromkeys(["amplitude", "probability_positive", "sign_balance", "signs_told"]),
             template="paper",
             log_bayes_factor_error=None,
-            trustworthy_at_zero=True,
             convention_known=recorded,
             lacks_32_mode=lacks_32_mode(row["model"], row["quadrupole_only"]),
             lacks_ringdown=lacks_ringdown(row["model"]),

@@ -19,6 +19,7 @@ from ..core.amplitude import MEAN
 from ..core.columns import COMPLETED, PAPER, template_name
 from ..core.digits import interval_text
 from ..core.errors import InputError
+from ..core.event_amplitude import reaches_no_memory
 from ..core.quadrature.compression import compress
 from ..core.quadrature.grid import LikelihoodGrid
 from ..core.quadrature.mixture import Mixture, MixtureSet
@@ -125,14 +126,25 @@ class MemoryFit:
         """
         return self.posterior.quantile(name, probability)
 
+    @cached_property
+    def _reaches_no_memory(self) -> bool:
+        return all(map(reaches_no_memory, self.events))
+
     @property
     def log_bayes_factor(self) -> float | None:
-        """The log Bayes factor of a Gaussian population, within the bounds, to no memory."""
+        """The log Bayes factor of a Gaussian population, within the bounds, to no memory.
+
+        It is None if an event has too few samples near A = 0, as a loud one that sampled A may.
+        """
+        if not self._reaches_no_memory:
+            return None
         return self.posterior.log_integral - self.bounds.log_area
 
     @property
     def log_bayes_factor_memory(self) -> float | None:
-        """The log Bayes factor of A = 1 in every event to no memory."""
+        """The log Bayes factor of A = 1 in every event to no memory, or None as above."""
+        if not self._reaches_no_memory:
+            return None
         return MixtureSet(self.events).log_likelihoods(np.ones(1), np.zeros(1)).sum().item()
 
     @cached_property

@@ -37,11 +37,10 @@ _EVENT_FLAGS: list[tuple[str, Callable[[EventRow], object], str]] = [
         "Use more samples, or sample the amplitude directly.",
     ),
     (
-        "untrustworthy Bayes factor",
-        lambda event: event["trustworthy"] and not event["trustworthy_at_zero"],
-        "At A = 0 a few samples carry the weight of {}, as for a loud event that sampled A. Such "
-        "an event's Bayes factor, and so the catalog's, can be too high by far more than its "
-        "error. The posterior on A is not affected.",
+        "no Bayes factor",
+        lambda event: event["log_bayes_factor"] is None,
+        "Too few samples count at A = 0 for {}, as for a loud event that sampled A. So its Bayes "
+        "factor is not known, and nor is the catalog's. The posterior on A is not affected.",
     ),
     (
         "quadrupole only",
@@ -96,17 +95,16 @@ def headline_text(summary: Summary, name: Parameter) -> str:
 
 
 def event_cells(event: EventRow) -> dict[str, str | None]:
-    """An event's numbers, for a table. None where its folder did not keep one."""
+    """An event's numbers, for a table. None for one that is not known."""
     positive, balance = event["probability_positive"], event["sign_balance"]
     variance = event["background_variance"]
+    bayes = event["log_bayes_factor"], event["log_bayes_factor_error"]
     at_least = "" if event["signs_told"] else "≥"
     return {
         "memory_snr": rounded(event["memory_snr"], 2),
         "probability_positive": None if positive is None else probability_text(positive),
         "sign_balance": None if balance is None else f"{at_least}{balance:.2f}",
-        "log_bayes_factor": log_bayes_factor_text(
-            event["log_bayes_factor"], event["log_bayes_factor_error"]
-        ),
+        "log_bayes_factor": None if bayes[0] is None else log_bayes_factor_text(*bayes),
         "background_variance": None if variance is None else f"{variance:.2f}",
         "effective_samples": rounded(event["effective_samples"], 2),
         "influence": f"{event['influence']:.{2 if event['influence'] >= 0.1 else 3}f}",

@@ -190,7 +190,7 @@ def event_rows(events):
     ]
 
 
-def test_a_bayes_factor_that_rests_on_few_samples_at_no_memory_is_flagged():
+def test_a_bayes_factor_that_rests_on_few_samples_at_no_memory_is_not_given():
     """A run that sampled A under a flat prior has a constant log w.
 
     With no memory, mu / sigma is drawn from N(3 snr / 4, 1 / 4) here, so ln B is 3 snr^2 / 8.
@@ -201,9 +201,11 @@ def test_a_bayes_factor_that_rests_on_few_samples_at_no_memory_is_flagged():
         events.append(table(ratio / snr, 1 / snr).assign(**{LOG_WEIGHT: 0.0}))
     quiet, loud = event_rows(events)
     assert quiet["log_bayes_factor"] == pytest.approx(1.5, abs=4 * quiet["log_bayes_factor_error"])
-    assert loud["log_bayes_factor"] > 96 + 4 * loud["log_bayes_factor_error"]
-    flagged = ["untrustworthy Bayes factor" in event_flags(row) for row in (quiet, loud)]
-    assert flagged == [False, True]
+    assert loud["log_bayes_factor"] is loud["log_bayes_factor_error"] is None
+    assert ["no Bayes factor" in event_flags(row) for row in (quiet, loud)] == [False, True]
+    both, alone = fit_memory(events), fit_memory(events[:1])
+    assert both.log_bayes_factor is both.log_bayes_factor_memory is None
+    assert alone.log_bayes_factor_memory == pytest.approx(quiet["log_bayes_factor"])
 
 
 def test_a_proxy_passes_no_verdict_on_general_relativity_and_gives_no_forecast():

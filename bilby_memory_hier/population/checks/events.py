@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...core.amplitude import log_memory_factor, memory_snr
 from ...core.columns import PAPER, template_columns
-from ...core.event_amplitude import event_amplitude
+from ...core.event_amplitude import event_amplitude, reaches_no_memory
 from ...core.importance import MIN_EFFECTIVE_SAMPLES, ReweightingHealth
 from ...core.quadrature.mixture import Mixture
 from ...core.quadrature.posterior import MU, SIGMA, Intervals
@@ -52,6 +52,7 @@ def describe_event(
     waveform, model = record.get("waveform", {}), model_name(posterior)
     has_32_mode = not lacks_32_mode(model, waveform.get("quadrupole_only"))
     own = event_amplitude(samples, memory.bounds.mu, memory.mixtures[index])
+    is_known = reaches_no_memory(samples)
     return {
         "name": name,
         "label": metadata.get("label"),
@@ -65,11 +66,10 @@ def describe_event(
         "probability_positive": own["probability_positive"],
         "sign_balance": own["sign_balance"],
         "signs_told": own["signs_told"],
-        "log_bayes_factor": float(np.logaddexp.reduce(at_one.log_weight)),
-        "log_bayes_factor_error": log_bayes_factor_error(samples),
+        "log_bayes_factor": float(np.logaddexp.reduce(at_one.log_weight)) if is_known else None,
+        "log_bayes_factor_error": log_bayes_factor_error(samples) if is_known else None,
         "effective_samples": effective,
         "trustworthy": all(each.trustworthy for each in health),
-        "trustworthy_at_zero": ReweightingHealth(samples.log_weight).trustworthy,
         "proven": metadata.get("proven"),
         "convention_known": metadata.get("convention_known", bool(record)),
         "quadrupole_only": waveform.get("quadrupole_only"),

@@ -148,7 +148,7 @@ class PopulationFit(MemoryFit):
 
     @property
     def log_bayes_factor_memory(self) -> float | None:
-        if not self._is_known(*self._shares_at):
+        if not (self._reaches_no_memory and self._is_known(*self._shares_at)):
             return None
         return self.grid.log_likelihoods(np.ones(1), np.zeros(1)).item()
 
@@ -192,7 +192,7 @@ class PopulationFit(MemoryFit):
                 f"The population's draws are too few: {self.effective_draws:.0f} are effective, so "
                 "the answer may lack some of the population's uncertainty. Use more of them."
             )
-        if self.log_bayes_factor_memory is None:
+        if not self._is_known(*self._shares_at):
             warnings.append(
                 "The Bayes factor is not known: too few of the population's draws fit both A = 0 "
                 "and A = 1. The memory-only fit has one."
