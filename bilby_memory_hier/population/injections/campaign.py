@@ -121,6 +121,13 @@ def _read_found(file: FoundInjections, detection: Detection) -> tuple[dict[str, 
     prior = str(file.first_of("ln_prior", "prior"))
     variables = [name for name in VARIABLES if name in file.columns]
     rows = file.read([*variables, prior, *weight_columns(file.columns), *detection.columns])
+    if {"mass_1", "mass_1_source"} <= set(file.columns) and not np.allclose(
+        rows["mass_1"], file.read(["mass_1_source"])["mass_1_source"], rtol=1e-3
+    ):
+        raise InputError(
+            f"{file.path}: mass_1 is not mass_1_source. In gwpopulation's injections, mass_1 and "
+            "the prior are in the source frame. Convert them."
+        )
     density = np.exp(rows[prior]) if prior == "ln_prior" else rows[prior]
     keep = detection.found(rows) if detection.columns else np.ones(len(density), dtype=bool)
     # As in the LVK's files, a mixture's weights divide the density, and are not normalised.

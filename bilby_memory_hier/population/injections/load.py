@@ -138,15 +138,19 @@ def _read_all(
     campaigns = [read_campaign(each, rate, snr) for each in paths]
     uses_rate = rate_has_other_use or any(each.detection.uses_rate for each in campaigns)
     uses_snr = any(each.detection.uses_snr for each in campaigns)
-    for option, is_ignored, lack in (
-        ("--far-threshold", rate != FAR_THRESHOLD and not uses_rate, "false-alarm rates"),
+    # A default may be spelt out for a release that lacks its column, but not if nothing is cut.
+    is_cut = any(each.detection.columns for each in campaigns)
+    for option, given, default, is_used, lack in (
+        ("--far-threshold", far_threshold, FAR_THRESHOLD, uses_rate, "false-alarm rates"),
         (
             "--snr-threshold",
-            snr != SNR_THRESHOLD and not uses_snr,
+            snr_threshold,
+            SNR_THRESHOLD,
+            uses_snr,
             "injections that are found by SNR",
         ),
     ):
-        if is_ignored:
+        if given is not None and not is_used and not (is_cut and given == default):
             raise InputError(f"{option} has nothing to cut: {paths[0]} has no {lack}. Drop it.")
     for first, second in combinations(campaigns, 2):
         shared = [overlap(*pair) for pair in product(first.stretches, second.stretches)]

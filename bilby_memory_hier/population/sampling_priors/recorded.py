@@ -76,6 +76,11 @@ def sampling_prior(
 ) -> SamplingPrior:
     """The prior of a run that is to be fitted with a population in ``parameters``."""
     columns = read_columns(analysis)
+    if "prior" in columns and "mass_ratio" not in columns:
+        raise InputError(
+            f"{analysis.name} has a column prior and no mass_ratio, so the prior may be a density "
+            "in the secondary's mass. Add mass_ratio, and give the prior in mass_1 and that."
+        )
     cosmology = None if "prior" in columns else _cosmology(analysis, columns)
     variables = population_variables(columns, cosmology)
     if cosmology is not None:

@@ -36,9 +36,17 @@ def test_gwpopulations_dict_comes_back_as_it_was(tmp_path, found, form):
         xp = pytest.importorskip("jax.numpy") if form == "jax" else np
         path.write_bytes(pickle.dumps({name: xp.asarray(1.0 * found[name]) for name in found}))
     assert_same(load_injections(path), found, rtol=1e-6)
-    for option in ("far_threshold", "snr_threshold"):
+    for option in ({"far_threshold": 0.25}, {"snr_threshold": 0.25}, {"snr_threshold": 10}):
         with pytest.raises(InputError, match="has nothing to cut"):
-            load_injections(path, **{option: 0.25})
+            load_injections(path, **option)
+
+
+def test_injections_with_bilbys_detector_frame_mass_are_refused(tmp_path, found):
+    table = pd.DataFrame(found).assign(mass_1_source=found["mass_1"])
+    assert_same(load_injections(build.write_table(tmp_path / "a.csv", table)), found, rtol=1e-6)
+    table["mass_1"] *= 1 + table["redshift"]
+    with pytest.raises(InputError, match="mass_1 is not mass_1_source"):
+        load_injections(build.write_table(tmp_path / "a.csv", table))
 
 
 def test_a_pickle_is_only_read_for_its_arrays(tmp_path, found):
