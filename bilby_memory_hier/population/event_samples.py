@@ -36,6 +36,8 @@ class EventMetadata(TypedDict, total=False):
     # The upper limits of the two spins in the sampling prior.
     largest_spins: tuple[float, float]
     prior_problem: str
+    # Source variables that ``columns=`` kept, and that ``prior`` is not a density in.
+    outside_prior: list[str]
 
 
 def event_metadata(posterior: Any) -> EventMetadata:

@@ -135,7 +135,14 @@ def fitted_to_names(
     ``held`` has values for hyperparameters that are absent, in place of their defaults.
     """
     factors = list(factors)
-    held = {name: value for name, value in (held or {}).items() if name not in hyperparameters}
+    # A model that has been in a likelihood may still hold the last shapes that it was given.
+    replaced = {*hyperparameters} | {
+        f"{shape}_chi{suffix}"
+        for shape in ("alpha", "beta")
+        for suffix in _SPIN_SUFFIXES
+        if _has_only_moments(hyperparameters, suffix)
+    }
+    held = {name: value for name, value in (held or {}).items() if name not in replaced}
     given = {*hyperparameters, *held}
     defaults: dict[str, float] = {}
     for index, factor in enumerate(factors):

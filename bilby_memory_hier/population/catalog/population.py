@@ -56,6 +56,8 @@ class PopulationReader:
         for name in self._columns:
             if binaries is not None and name in VARIABLES:
                 event.variables[name] = binaries.column(name)
+                if name not in self._parameters:
+                    event.metadata.setdefault("outside_prior", []).append(name)
             elif name not in event.variables:
                 event.variables[name] = analysis.read([name])[name].to_numpy()
 

@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from bilby.hyper.model import Model
 
 from ...core.errors import InputError
 from ...core.joint.normalisation import MEMORY_NAMES
 from ...core.weights import WEIGHT_COLUMNS, checked_log_weights
 from ..likelihood import astrophysical_model, variable_names
-from ..model_inputs import model_variables
+from ..model_inputs import check_draws, model_variables, varied_cosmology
 from ..named_models import fitted_to_names
 from .draws import Draws
 from .table import Ranges
@@ -75,6 +74,7 @@ class FittedPopulation:
         given = astrophysical_model(self.models)
         if not getattr(given, "models", None):
             raise InputError("Give the models of the population, and not the memory's alone.")
+        _check_is_product(given)
         self.model = fitted_to_names(given.models, self.table.columns, given.parameters)
         self.names = sorted(variable_names(self.model) & set(self.table))
         self.model_names = self.model_names or [
@@ -88,7 +88,7 @@ class FittedPopulation:
         if 0 < len(memory := [name for name in MEMORY_NAMES if name in self.table]) < 2:
             raise InputError(f"{self.source} has only {memory[0]} of the memory's two parameters.")
         self._check_values([*self.names, *memory])
-        self._check_mass_limits(given.models)
+        check_draws(given.models, self.table, self.source)
         self.warnings = self._check_unused()
 
     @property
@@ -148,20 +148,6 @@ class FittedPopulation:
                     "remove that row."
                 )
 
-    def _check_mass_limits(self, factors: Sequence[Any]) -> None:
-        """Refuse a draw beyond the model's grid of masses, which gwpopulation on JAX ignores."""
-        for factor in factors:
-            if not (hasattr(factor, "mmin") and hasattr(factor, "mmax")):
-                continue
-            for name in sorted({"mmin", "mmax"} & variable_names(Model([factor])) & {*self.names}):
-                values = self.table[name]
-                for value in values[~values.between(factor.mmin, factor.mmax)][:1]:
-                    raise InputError(
-                        f"{self.source} has a draw with {name} = {value:g}, and the model's masses "
-                        f"run from {factor.mmin:g} to {factor.mmax:g}. Widen them, with "
-                        "--minimum-mass and --maximum-mass or the model's own arguments."
-                    )
-
     def _check_unused(self) -> list[str]:
         """A hyperparameter that varies and has no model shows that a model is missing."""
         has_spins = any(map(_BETA_FORMS.fullmatch, self.names))
@@ -174,10 +160,7 @@ class FittedPopulation:
             and not (has_spins and _BETA_FORMS.fullmatch(name))
         ]
         if cosmology := [name for name in unused if name.lower() in _COSMOLOGY]:
-            raise InputError(
-                f"{self.source} varies {cosmology[0]}, and the events' masses and redshifts are "
-                "for one cosmology. Sample the memory with that fit, through GaussianMemory."
-            )
+            raise InputError(varied_cosmology(self.source, cosmology[0]))
         if sampled := [name for name in unused if name in (self.sampled or ())]:
             raise InputError(
                 f"{self.source} sampled {', '.join(sampled)}, which none of the models "
@@ -188,6 +171,17 @@ class FittedPopulation:
             "hyperparameters, a model is missing."
         )
         return [text] if unused else []
+
+
+def _check_is_product(model: Any) -> None:
+    """Only a model's factors are used, so it must not combine them in a way of its own."""
+    for kind in type(model).__mro__:
+        is_stock = kind.__module__.partition(".")[0] in ("bilby", "gwpopulation")
+        if not is_stock and {"prob", "ln_prob"} & set(vars(kind)):
+            raise InputError(
+                f"{kind.__name__} has its own way to combine its models, and the fit multiplies "
+                "them. Give its density as one function, or a list of factors."
+            )
 
 
 def _numbers(hyperposterior: Any, source: str) -> pd.DataFrame:

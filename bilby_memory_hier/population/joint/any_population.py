@@ -1,7 +1,6 @@
 """Any gwpopulation models as a joint likelihood that the samplers can thin."""
 
 import contextlib
-import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -19,7 +18,7 @@ from ...core.joint.engines import ArraySums
 from ...core.joint.estimate import Estimate
 from ...core.joint.normalisation import MEMORY_NAMES, Parameters
 from ...core.joint.problem import Problem
-from ..likelihood import log_density
+from ..likelihood.factors import log_density, unused_copy
 
 
 class NotTraceable(InputError):
@@ -40,7 +39,7 @@ class ModelWeights:
 
     def __init__(self, model: Any, variables: Sequence[str], features: Array, on_jax: bool) -> None:
         # Some models remember the data that they saw, so each set of data gets its own copy.
-        self._model, self.on_jax = copy.deepcopy(model), on_jax
+        self._model, self.on_jax = unused_copy(model), on_jax
         with self._backend():
             self.xp = namespace(gwpopulation.hyperpe.xp.zeros(1))
             self._log_fixed, *columns = map(self.xp.asarray, features)

@@ -21,7 +21,8 @@ from ...files.fit_summary import Diagnostics
 from ..bounds import DEFAULT_BOUNDS, MemoryBounds
 from ..event_samples import event_metadata, template_note
 from ..fitted.fit import PopulationFit
-from ..likelihood import astrophysical_model
+from ..likelihood.factors import astrophysical_model, unused_copy
+from ..model_inputs import check_priors
 from ..models import paper_models
 from ..priors import paper_priors
 from . import assembly, convergence, inputs
@@ -256,7 +257,7 @@ def fit_joint(
     template, names = template_name(template), inputs.event_names(posteriors)
     own_models = paper_models() if models is None else models
     assembly.check_memory_factor(own_models, template)
-    model = astrophysical_model(own_models)
+    model = unused_copy(astrophysical_model(own_models))
     priors = paper_priors(bounds) if priors is None else priors
     conversion, held = getattr(priors, "conversion_function", dict), fixed or {}
 
@@ -265,7 +266,9 @@ def fit_joint(
         return Hyperspace(checked, held, scales, conversion)
 
     rng, unwarped = np.random.default_rng(seed), space_for(bool(memory), {})
-    prior_draws = _rows(unwarped.table(unwarped.draw(_PRIOR_DRAWS, rng)))
+    drawn = unwarped.table(unwarped.draw(_PRIOR_DRAWS, rng))
+    check_priors(model.models, unwarped.priors, drawn, "The prior")
+    prior_draws = _rows(drawn)
     if models is None:
         likelihood = assembly.paper_likelihood(posteriors, injections, template, settings)
     else:

@@ -4,7 +4,6 @@ The factors that share a variable with the parameter are summed over their other
 same points for each value of the parameter, and the curve is scaled to unit area.
 """
 
-import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from scipy.stats import qmc
 
 from ...core.arrays import namespace, on_host
 from ...core.joint.normalisation import Parameters
-from ..likelihood import astrophysical_model, log_density
+from ..likelihood.factors import astrophysical_model, log_density, unused_copy
 from ..model_inputs import model_variables
 from ..sampling_priors.conversion import MASS_FACTORS, VARIABLES, Measure
 
@@ -137,7 +136,7 @@ class Marginals:
 
 def _only(model: Any, factors: list[Any]) -> Any:
     """Some of the model's factors, copied, since some remember the last data that they saw."""
-    part = astrophysical_model(copy.deepcopy(factors))
+    part = astrophysical_model(unused_copy(factors))
     part.parameters = model.parameters
     return part
 
@@ -145,8 +144,7 @@ def _only(model: Any, factors: list[Any]) -> Any:
 def _derived(columns: set[str]) -> dict[str, list[str]]:
     """The columns that follow from others, each with the variables that it may depend on."""
     known = [name for name in VARIABLES if name in columns]
-    has_mass = any("mass" in name and name != "mass_ratio" for name in known)
-    measure = Measure.of(known if has_mass else [*known, "mass_1"])
+    measure = Measure.of_part(known)
     masses = [name for name in (measure.mass, measure.second_mass) if name]
     independent = [name for name in (*masses, measure.distance, *measure.spins) if name in columns]
     return {

@@ -13,7 +13,7 @@ from ...core.errors import InputError
 from ...core.joint.normalisation import MEMORY_NAMES
 from ...files.prior_file import read_priors
 from ..likelihood import astrophysical_model, variable_names
-from ..model_inputs import model_variables
+from ..model_inputs import check_priors, model_variables
 from ..models import paper_models
 from ..named_models import (
     OWN_LIMITS,
@@ -110,7 +110,9 @@ def load_population(
     if unused := [name for name in (*entries, *constraints) if name not in priors]:
         logger.info(f"{path}: no model takes {', '.join(unused)}.")
     space = Hyperspace(priors, {}, {}, beta_shapes)
-    example = space.table(space.draw(1, np.random.default_rng(0))).iloc[0].to_dict()
+    drawn = space.table(space.draw(1, np.random.default_rng(0)))
+    check_priors(model.models, priors, drawn, str(path))
+    example = drawn.iloc[0].to_dict()
     return NamedPopulation(
         named,
         ConditionalPriorDict(priors, conversion_function=beta_shapes),

@@ -1,6 +1,7 @@
 """Split a user's gwpopulation models into the population, the memory and the selection."""
 
 import copy
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -8,6 +9,8 @@ import gwpopulation
 import numpy as np
 from bilby.core.utils import infer_args_from_function_except_n_args
 from bilby.hyper.model import Model
+from gwpopulation.models.interped import InterpolatedNoBaseModelIdentical
+from gwpopulation.models.mass import BaseSmoothedMassDistribution
 
 from ...core.arrays import Array, outside_trace
 from ...core.errors import InputError
@@ -21,7 +24,27 @@ def astrophysical_model(hyper_prior: Any) -> Any:
     """A private copy of the model, without the memory's factor."""
     model = _private(hyper_prior)
     if hasattr(model, "models"):
-        model.models = [factor for factor in model.models if not _is_memory(factor)]
+        model.models = [_as_written(factor) for factor in model.models if not _is_memory(factor)]
+    return model
+
+
+def unused_copy(model: Any) -> Any:
+    """A deep copy of a bilby ``Model``, or of a list of factors, that has seen no data.
+
+    gwpopulation's smoothed masses and splines keep tables for the first data that they are given.
+    """
+    # A module cannot be copied, and those tables hold one.
+    copies: dict[int, Any] = {id(module): module for module in list(sys.modules.values())}
+    # After a compiled fit they hold JAX's tracers, which cannot be copied either.
+    for factor in model if isinstance(model, list) else getattr(model, "models", ()):
+        for name in ("_q_interpolant", "_norm_spline", "_data_spline"):
+            copies[id(getattr(getattr(factor, "_factor", factor), name, None))] = None
+    model = copy.deepcopy(model, copies)
+    for each in copies.values():
+        if issubclass(type(each), BaseSmoothedMassDistribution):
+            vars(each).pop("_q_interpolant", None)
+        if issubclass(type(each), InterpolatedNoBaseModelIdentical):
+            each._norm_spline, each._data_spline = None, {}
     return model
 
 
@@ -38,13 +61,7 @@ def memory_factor(hyper_prior: Any) -> Factor | None:
 
 def memory_model(factor: Factor, parameters: Parameters) -> Any:
     """A bilby ``Model`` of just this factor, with ``parameters`` as its defaults."""
-    methods = (vars(kind) for kind in type(factor).__mro__)
-    latest: Mapping[str, Any] = next(
-        (own for own in methods if "ln_prob" in own or "__call__" in own), {}
-    )
-    # gwpopulation 1.4 would take an inherited ln_prob, and so skip a subclass's own __call__.
-    is_bypassed = isinstance(factor, GaussianMemory) and "ln_prob" not in latest
-    model = _private(_ByCall(factor) if is_bypassed else factor)
+    model = _private(_as_written(factor))
     model.parameters = parameters
     return model
 
@@ -58,14 +75,34 @@ def log_density(xp: Any, model: Any, data: Mapping[str, Array], parameters: Para
     """The log of the model's density, from its own ``ln_prob`` where it has one."""
     model = _at(model, parameters)
     if hasattr(model, "ln_prob"):
-        return model.ln_prob(data, **model.parameters)
+        plain = _without_logarithm(model)
+        if plain:
+            model.models = [factor for factor in model.models if factor not in plain]
+        logs = model.ln_prob(data, **model.parameters)
+        for factor in plain:
+            model.models = [factor]
+            logs = logs + _logarithm(xp, model.prob(data, **model.parameters))
+        return logs
     factors = list(getattr(model, "models", ()))
     # Under gwpopulation 1.2.1 too, a loud event's memory factor must not overflow.
     if len(factors) == 1 and isinstance(factors[0], GaussianMemory):
         own = {name: model.parameters[name] for name in _names(factors[0])}
         return factors[0].ln_prob(data, **own)
-    density = xp.asarray(model.prob(data, **model.parameters))
+    return _logarithm(xp, model.prob(data, **model.parameters))
+
+
+def _logarithm(xp: Any, density: Array) -> Array:
+    """A plain logarithm would make the whole gradient NaN if one sample had no density."""
+    density = xp.asarray(density)
     return xp.where(density == 0, -xp.inf, xp.log(xp.where(density == 0, 1.0, density)))
+
+
+def _without_logarithm(model: Any) -> list[Factor]:
+    """The factors that gwpopulation 1.4's ``Model`` would take the plain logarithm of."""
+    stock = gwpopulation.hyperpe.__name__
+    if type(model).__module__ != stock:
+        return []
+    return [x for x in model.models if getattr(model.ln_function(x), "__module__", "") == stock]
 
 
 def private_selection(selection_function: Any) -> Any:
@@ -103,9 +140,32 @@ class _ByCall:
 
     def __init__(self, factor: Factor):
         self._factor, self.variable_names = factor, _names(factor)
+        self.__name__ = type(factor).__name__
+        for name in ("mmin", "mmax", "z_max", "cosmology_names"):
+            if hasattr(factor, name):
+                setattr(self, name, getattr(factor, name))
 
     def __call__(self, dataset: Mapping[str, Array], **parameters: Array) -> Array:
         return self._factor(dataset, **parameters)
+
+
+def _as_written(factor: Factor) -> Factor:
+    """The factor, through its ``__call__`` if an inherited logarithm would skip its own code.
+
+    gwpopulation 1.4 takes ``ln_prob``, which calls ``ln_p_q`` and so on. A subclass written for
+    gwpopulation_pipe replaces only ``__call__`` or ``p_q``, and would pass for its base.
+    """
+    kinds = type(factor).__mro__
+    # How far up the classes each attribute is defined.
+    depths = {name: depth for depth, kind in [*enumerate(kinds)][::-1] for name in vars(kind)}
+    twins = [("__call__", "ln_prob"), ("probability", "ln_prob")]
+    twins += [(name, f"ln_{name}") for name in depths]
+    is_skipped = "ln_prob" in depths and any(
+        depths[plain] < min(depths[log], depths["ln_prob"]) and getattr(factor, log) is not None
+        for plain, log in twins
+        if plain in depths and log in depths
+    )
+    return _ByCall(factor) if is_skipped else factor
 
 
 def _private(hyper_prior: Any) -> Any:

@@ -63,6 +63,11 @@ class Measure:
         distance = next((name for name in _DISTANCES if name in names), None)
         return cls(masses[0], second, distance, _independent_spins(names, where))
 
+    @classmethod
+    def of_part(cls, names: Collection[str]) -> "Measure":
+        """The same for a part of a population, which need not have a mass."""
+        return cls.of(names if any(name in names for name in _MASSES) else [*names, "mass_1"])
+
 
 def _independent_spins(names: Collection[str], where: str) -> tuple[str, ...]:
     kinds = (COMPONENT_SPINS, ALIGNED_SPINS, EFFECTIVE_SPINS)

@@ -7,9 +7,9 @@ from scipy.integrate import quad
 
 from bilby_memory_hier import InputError, load_posteriors
 from bilby_memory_hier.core.amplitude import MEAN, STD
-from bilby_memory_hier.population.model_inputs import in_model_variables, model_variables
+from bilby_memory_hier.population.model_inputs import events_in, in_model_variables, model_variables
 from bilby_memory_hier.population.sampling_priors import spins
-from bilby_memory_hier.population.sampling_priors.conversion import Binaries
+from bilby_memory_hier.population.sampling_priors.conversion import COMPONENT_SPINS, Binaries
 from tests.population import event_builders as build
 
 BASE = ["mass_1", "mass_ratio", "redshift"]
@@ -109,6 +109,24 @@ def test_events_keep_what_a_model_needs_with_its_prior(tmp_path):
     assert list(found) == [*BASE, "chi_eff", "prior", "total_generated"]
     with pytest.raises(InputError, match="No sampling prior is known for theta_jn"):
         load_posteriors(precessing, parameters=[*BASE, "theta_jn"])
+
+
+def test_a_column_that_was_only_kept_is_not_taken_for_one_of_the_priors(tmp_path):
+    path, effective = build.write_bilby(tmp_path / "a.hdf5", build.samples(0)), [*BASE, "chi_eff"]
+    with pytest.raises(InputError, match="read chi_eff, which columns= kept"):
+        events_in(load_posteriors(path, columns="chi_eff"), effective)
+    kept = load_posteriors(path, parameters=effective, columns=["mass_2", *COMPONENT_SPINS])
+    assert events_in(kept, [*effective, "mass_2"])[0] is kept[0]
+    wanted = ["chirp_mass", "mass_ratio", "redshift", "chi_eff"]
+    [expected] = load_posteriors(path, parameters=wanted)
+    np.testing.assert_allclose(events_in(kept, wanted)[0]["prior"], expected["prior"])
+
+
+def test_a_tables_prior_that_may_be_in_the_secondarys_mass_is_refused(tmp_path):
+    path, names = tmp_path / "a.hdf5", ["mass_1", "mass_2", "redshift"]
+    [frame] = load_posteriors(build.write_bilby(path, build.samples(0)), parameters=names)
+    with pytest.raises(InputError, match="has a column prior and no mass_ratio"):
+        load_posteriors(build.write_table(tmp_path / "a.csv", frame), parameters=names)
 
 
 def test_the_models_say_which_variables_they_read():
