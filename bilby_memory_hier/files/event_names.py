@@ -82,3 +82,15 @@ def same_event(
     if name_key(short) != name_key(full) or not full.startswith(f"{short}_"):
         return False
     return time_fits_name(full, time) if time_fits_name(short, time) else None
+
+
+def may_be_same_event(name: str, other: str, time: float | None = None) -> bool:
+    """Whether the names leave it open, as a superevent's and a GW name of one day do.
+
+    ``time`` is that of ``name``, if it is known.
+    """
+    kinds = {(catalog_name(each) or "")[:1] for each in (name, other)}
+    if len(kinds) == 1:
+        return same_event(name, other, (time, None)) is not False
+    first, second = named_span(name), named_span(other)
+    return first is None or second is None or (first[0] < second[1] and second[0] < first[1])

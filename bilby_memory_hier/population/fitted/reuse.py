@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.columns import template_name
+from ...core.errors import InputError
 from ...core.importance import effective_count
 from ...core.quadrature.posterior import LEVELS, MU, SIGMA, GridPosterior
 from ...core.weights import weighted_quantile
-from ...files.event_names import catalog_name, name_key, same_event
+from ...files.event_names import catalog_name, may_be_same_event, name_key, same_event
 from ...files.fit_summary import ReusedFit
 from ..bounds import MemoryBounds
 from ..event_samples import event_metadata, event_name
@@ -44,17 +45,19 @@ def reuse_population(
     choice, draws = TemplateChoice.of(posteriors, template), population.distinct
     check_memory_factor(population.models, template_name(template), choice.fitted)
     columns, ranges = _match(posteriors, population.events), population.memory_ranges
+    others = [
+        catalog_name(name) or name
+        for number, name in enumerate(population.events or ())
+        if number not in (columns or ())
+    ]
+    if population.has_memory and columns:
+        _check_are_other_events(posteriors, columns, others, population.source)
     population.variables  # noqa: B018 (a model that refuses the draws fails here, with a message)
     weights = SampleWeights.of(posteriors, population.model, draws.parameters([0])[0], template)
     table = DrawTable(posteriors, weights, draws, bounds, choice.templates, ranges)
     check = bayes_factors.check_models(population, table, choice.fitted, columns)
     had = [True] * len(posteriors) if columns is None else [x is not None for x in columns]
     fit = fit_table(table, choice, seed, population.draws, had)
-    others = [
-        catalog_name(name) or name
-        for number, name in enumerate(population.events or ())
-        if number not in (columns or ())
-    ]
     summary: ReusedFit = {
         "source": population.source,
         "models": population.model_names,
@@ -100,6 +103,21 @@ def _match(posteriors: Sequence[Any], fitted: Sequence[str] | None) -> list[int 
             if len(numbers) == 1 and claimed.count(numbers[0]) == 1:
                 columns[event] = numbers[0]
     return columns
+
+
+def _check_are_other_events(
+    posteriors: Sequence[Any], columns: Sequence[int | None], others: Sequence[str], source: str
+) -> None:
+    """Refuse an unmatched event that the fit may have had, since its memory would count twice."""
+    for index, posterior in enumerate(posteriors):
+        name, time = event_name(posterior, index), event_metadata(posterior).get("time")
+        for other in others if columns[index] is None else ():
+            if may_be_same_event(name, other, time):
+                raise InputError(
+                    f"{name} may be the event that {source} calls {other}. That fit has the "
+                    "memory already, so it would count twice. If they are one event, give its file "
+                    "the fit's name for it. If not, give both, or leave it out with --ignore."
+                )
 
 
 def _warnings(population: FittedPopulation, summary: ReusedFit, table: DrawTable) -> list[str]:

@@ -1,5 +1,7 @@
 """The joint answer from a population's draws, against brute force and against direct sampling."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +15,7 @@ from bilby_memory_hier.population.catalog import Catalog
 from bilby_memory_hier.population.catalog_fit import CatalogFit
 from bilby_memory_hier.population.checks.monte_carlo_error import event_variances
 from bilby_memory_hier.population.fitted.population import FittedPopulation
+from bilby_memory_hier.population.fitted.reuse import reuse_population
 from tests.manual import python_blocks
 from tests.population.checks.slid_catalogs import slid_catalog
 from tests.population.fitted.builders import (
@@ -132,6 +135,27 @@ def test_draws_that_had_the_memory_do_not_get_it_twice(caplog):
     assert "for other bounds" in caplog.text
     with pytest.raises(InputError, match="do not give the answer"):
         joint(sampled.assign(mu_memory=sampled["mu_memory"] - 1))
+
+
+@pytest.mark.parametrize(
+    "given, fitted, is_open",
+    [
+        ("GW230518_125908", "S230518h", True),
+        ("S230518h", "GW230518_125908", True),
+        ("GW230518_125908", "event_1", True),
+        ("GW230518_125908", "S230520ae", False),
+        ("GW230518_125908", "GW230518_225908", False),
+        ("SIM000", "SIM999", False),
+    ],
+)
+def test_an_event_under_another_name_does_not_get_the_memory_twice(given, fitted, is_open):
+    events = [event.copy() for event in EVENTS]
+    events[0].attrs["name"] = given
+    names = [fitted, *(event.attrs["name"] for event in EVENTS[1:])]
+    population = FittedPopulation([leaning_spins], EXACT.joint_draws(), names, draws=16)
+    with pytest.raises(InputError, match="count twice") if is_open else nullcontext():
+        account = reuse_population(events, population, BOUNDS, 0, "completed").summary
+        assert (account["events_not_in_fit"], account["events_not_given"]) == ([given], [fitted])
 
 
 def test_the_checks_sum_over_the_population(draws):
