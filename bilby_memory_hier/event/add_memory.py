@@ -13,12 +13,12 @@ from ..core.columns import named_templates, templates_in
 from ..core.errors import InputError
 from ..core.logs import quiet_bilby
 from ..files.results.analysis import RECORD_KEY
-from ..files.results.resampled import snrs_are_stale
+from ..files.results.resampled import likelihood_may_differ, snrs_are_stale
 from ..files.results.weights import read_log_weights, spent_columns
 from ..waveform.source import binary_black_hole_with_memory
 from ..waveform.sparse import is_sparse
 from ..waveform.templates import Shape, Template, as_templates
-from .compute.calibration import Curves, model_calibration
+from .compute.calibration import Curves, has_calibration, model_calibration
 from .compute.detector import Detector
 from .compute.evaluate import evaluate
 from .compute.injection import injection_lacks_ringdown
@@ -79,8 +79,8 @@ def add_memory(
         For a run that sampled ``memory_amplitude``, whose prior is divided out. By default the
         result's priors, or the likelihood's.
     allow_unproven : bool
-        Go on although the stored SNRs show another PSD, strain or waveform. Data that lack the
-        samples' signal are refused even so.
+        Go on although the result shows other detectors, or another PSD, strain, calibration or
+        waveform. Data that lack the samples' signal are refused even so.
     progress : bool
         Show a progress bar.
 
@@ -94,7 +94,8 @@ def add_memory(
     ------
     InputError
         If over 1% of the samples miss the SNRs that are stored with them, or have a waveform that
-        fails; or if the likelihood changes bilby's waveform, response or Gaussian noise.
+        fails; if the likelihood has other detectors than the run; or if it changes bilby's
+        waveform, response or Gaussian noise.
     """
     frame = _checked_frame(result, likelihood)
     if not isinstance(npool, int | np.integer) or npool < 1:
@@ -184,7 +185,9 @@ def _plain_likelihood(
     marginalized = [
         n for n in MARGINALIZED_COLUMN if getattr(likelihood, f"{n}_marginalization", 0)
     ]
-    check_drawn_back(posterior, {name: placeholders[name] for name in marginalized})
+    # A user may well leave the run's marginalisations out of the likelihood that they pass.
+    in_run = [n for n in MARGINALIZED_COLUMN if analysis.likelihood.get(f"{n}_marginalization")]
+    check_drawn_back(posterior, {name: placeholders[name] for name in [*marginalized, *in_run]})
 
     detectors = [
         Detector(
@@ -195,7 +198,7 @@ def _plain_likelihood(
         )
         for interferometer in interferometers
     ]
-    prior = _amplitude_prior(analysis, likelihood, priors)
+    prior = _amplitude_prior(analysis, likelihood, priors, [*marginalized, *in_run])
     samples = sample_parameters(
         posterior,
         parameter_names(generator, detectors),
@@ -229,6 +232,7 @@ def _plain_likelihood(
         injection_lacks_ringdown=injection_lacks_ringdown(
             analysis, interferometers, injected, bool(config["injection"])
         ),
+        mismatch=_mismatch(analysis, detectors, can_prove=bool(stored)),
     )
     plain = PlainLikelihood(generator, detectors, task, {})
     others = [name for name in analysis.columns if not CONVERTIBLE.fullmatch(name)]
@@ -236,7 +240,20 @@ def _plain_likelihood(
     return plain
 
 
-def _amplitude_prior(analysis: InMemory, likelihood: Any, priors: Mapping[str, Any] | None) -> Any:
+def _mismatch(analysis: InMemory, detectors: list[Detector], can_prove: bool) -> str | None:
+    """Say which of the run's detectors or calibrations the likelihood lacks, or has in excess."""
+    theirs, ours = sorted(analysis.detectors), sorted(each.name for each in detectors)
+    if theirs and theirs != ours and not likelihood_may_differ(analysis):
+        return f"its run used {', '.join(theirs)}, and this likelihood has {', '.join(ours)}."
+    for each in [] if can_prove else detectors:
+        if each.calibration is None and has_calibration(analysis.posterior(), each.name):
+            return f"its samples have a calibration for {each.name}, and this likelihood has none."
+    return None
+
+
+def _amplitude_prior(
+    analysis: InMemory, likelihood: Any, priors: Mapping[str, Any] | None, marginalized: list[str]
+) -> Any:
     """The run's prior on A, or None if its source model had no memory."""
     generator = likelihood.waveform_generator
     has_memory = AMPLITUDE in generator.source_parameter_keys
@@ -250,7 +267,7 @@ def _amplitude_prior(analysis: InMemory, likelihood: Any, priors: Mapping[str, A
         raise InputError(f"priors= is for a run that sampled {AMPLITUDE}, which {lacking}.")
     own = (priors, analysis.prior_objects, getattr(likelihood, "priors", None))
     given = next((each[AMPLITUDE] for each in own if each and AMPLITUDE in each), None)
-    return amplitude_prior(analysis, analysis.posterior(), generator, given)
+    return amplitude_prior(analysis, analysis.posterior(), generator, marginalized, given)
 
 
 def _own_conversion_applied(frame: pd.DataFrame, generator: Any) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import bilby
+import numpy as np
 
 from ..core.errors import InputError
 from ..core.logs import quiet_bilby
@@ -14,6 +15,7 @@ from ..files.results.read import Analysis, read_analyses
 from ..files.results.rift import is_rift, refuse_rift
 from ..waveform.binary import PARAMETERS
 from .batch.plan import candidate_labels
+from .compute.calibration import Curves
 from .options import Options, PathLike
 from .rebuild.conditioning import psd_span
 from .rebuild.likelihood import Rebuild
@@ -87,7 +89,15 @@ def rebuild_likelihood(
                 each.calibration_model = detector.calibration.bilby_model()
         generator = copy.copy(rebuild.likelihood.generator)
         generator.parameter_conversion = convert_missing_parameters
-        return bilby.gw.GravitationalWaveTransient(interferometers, generator)
+        likelihood = bilby.gw.GravitationalWaveTransient(interferometers, generator)
+    # bilby multiplies by these draws for any row with a recalib_index. The detectors' own models
+    # apply that curve already.
+    likelihood.calibration_draws = {
+        each.name: np.ones(each.calibration.count)
+        for each in rebuild.likelihood.detectors
+        if isinstance(each.calibration, Curves)
+    }
+    return likelihood
 
 
 def rebuild_analysis(path: PathLike, label: str | None, options: Options) -> Rebuild:

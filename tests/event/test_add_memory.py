@@ -71,6 +71,29 @@ def test_placeholders_are_not_samples(run, column, value):
         add_memory(run.posterior.assign(**{column: value}), likelihood)
 
 
+@pytest.mark.parametrize("name, column", [("distance", "luminosity_distance"), ("phase", "phase")])
+def test_placeholders_are_known_by_the_results_own_record(run, name, column):
+    samples = builders.draw().assign(**{column: 3000.0 if name == "distance" else 0.0})
+    with pytest.raises(InputError, match=f"never drawn back.*{column}"):
+        add_memory(run.result(samples, **{f"{name}_marginalization": True}), run.likelihood)
+
+
+def test_a_detector_or_a_calibration_is_never_left_out_silently(run):
+    alone = builders.likelihood(builders.interferometers(names=["H1"]))
+    for samples, likelihood, message in [
+        (run.posterior, alone, "used H1, L1, and this likelihood has H1."),
+        (run.result(builders.draw()), alone, "used H1, L1, and this likelihood has H1."),
+        (builders.with_snrs(builders.draw(), alone), run.likelihood, "used H1, and"),
+        (builders.draw(nodes=4), run.likelihood, "have a calibration for H1"),
+        (builders.draw().assign(recalib_index=3), run.likelihood, "have a calibration for H1"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            add_memory(samples, likelihood)
+    found = add_memory(run.posterior, alone, allow_unproven=True)
+    assert_columns(found, brute_force(run.posterior, alone))
+    assert found.attrs["proven"] is False
+
+
 def test_sampled_parameters_alone_are_enough(run):
     likelihood = builders.likelihood(reference_frame="H1L1", time_reference="L1")
     rng = np.random.default_rng(1)

@@ -184,3 +184,19 @@ def test_data_that_lack_the_signal_never_give_a_measurement(run):
     unproven = add_memory(moved[list(builders.draw())], off_source)
     with pytest.raises(InputError, match="data lack the signal"):
         fit_memory([unproven])
+
+
+def test_new_snrs_do_not_prove_that_the_data_hold_the_signal(run):
+    samples = builders.draw()
+    moved = builders.with_snrs(samples.assign(geocent_time=builders.START + 1.3), run.likelihood)
+    with pytest.raises(InputError, match="H1 and L1 data lack the signal"):
+        fit_memory([add_memory(moved, run.likelihood)])
+
+
+def test_samples_without_weight_do_not_hide_the_signal(run):
+    """Most of a run's nested samples may fit worse than no signal at all."""
+    samples = builders.draw(5)
+    samples.loc[:2, "geocent_time"] -= 0.05
+    for weights, missing in [([1e-20] * 3 + [1] * 2, None), ([1] * 5, ["H1", "L1"])]:
+        record = add_memory(samples.assign(weights=weights), run.likelihood).attrs["record"]
+        assert record["proof"].get("signal_missing") == missing

@@ -11,6 +11,7 @@ import numpy as np
 import scipy.interpolate
 
 from ...core.errors import InputError
+from ...files.results.posterior import Posterior
 
 Parameters = Mapping[str, float]
 
@@ -56,12 +57,12 @@ class Curves(Calibration):
     """A table of calibration curves, of which each sample's index chooses one."""
 
     def __init__(self, column: str, curves: np.ndarray):
-        self.columns, self._curves = [column], curves
-        self.description = f"{len(curves)} response curves"
+        self.columns, self._curves, self.count = [column], curves, len(curves)
+        self.description = f"{self.count} response curves"
 
     def factor(self, parameters: Parameters) -> np.ndarray:
         index = int(parameters[self.columns[0]])
-        if not 0 <= index < len(self._curves):
+        if not 0 <= index < self.count:
             raise InputError(f"{self.columns[0]} is {index}, but there are {self.description}.")
         return self._curves[index]
 
@@ -113,6 +114,13 @@ def spline_columns(columns: Sequence[str], detector: str) -> tuple[str, int] | N
     pattern = re.compile(rf"(recalib_{detector}_|{detector}_spcal_)amp(?:litude)?_(\d+)", re.I)
     matches = [match for match in map(pattern.fullmatch, columns) if match]
     return (matches[0][1], 1 + max(int(match[2]) for match in matches)) if matches else None
+
+
+def has_calibration(posterior: Posterior, detector: str) -> bool:
+    """Whether the samples give the detector a calibration curve, or a spline that is not 1."""
+    pattern = rf"recalib_(index(_{detector})?|{detector}_(amplitude|phase)_\d+)"
+    names = (name for name in posterior.columns if re.fullmatch(pattern, name))
+    return any(np.nan_to_num(values).any() for values in posterior.numbers(names).values())
 
 
 def read_curves(path: Path, frequencies: np.ndarray, count: int) -> Curves:

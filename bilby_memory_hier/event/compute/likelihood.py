@@ -55,6 +55,8 @@ class Task:
         The sentence that tells the user how to go on without a proof. None if they have asked to.
     amplitude_prior
         The run's prior on A, if it had memory.
+    mismatch
+        Why the likelihood cannot be the run's, if that is known without comparing any value.
     """
 
     samples: pd.DataFrame
@@ -66,6 +68,7 @@ class Task:
     amplitude_prior: Any
     injection_lacks_ringdown: bool
     recorded_lal: str | None
+    mismatch: str | None = None
 
 
 def check_size(count: int) -> None:
@@ -119,6 +122,8 @@ class PlainLikelihood:
         self._drift = known_drift(self.waveform.model.settings, task.recorded_lal)
         self._may_drift = self._drift is not None and self._drift.is_small
         self.usable = np.flatnonzero(np.isfinite(self.samples).all(axis=1))
+        spread = np.linspace(0, len(self.samples) - 1, _PROBE_ROWS).astype(int)
+        self._probe_rows = np.intersect1d(spread, self.usable if self._stored else []).astype(int)
         self.probe, self._probe_products = self._probe(waveforms)
 
     def parameters(self, row: int) -> dict[str, float]:
@@ -156,8 +161,7 @@ class PlainLikelihood:
         return np.sqrt(factors) if window is Window.ON_STRAIN else np.ones_like(factors)
 
     def _probe(self, waveforms: dict[int, Polarizations]) -> tuple[Proof, np.ndarray]:
-        spread = np.linspace(0, len(self.samples) - 1, _PROBE_ROWS).astype(int)
-        rows = np.intersect1d(spread, self.usable if self._stored else []).astype(int)
+        rows = self._probe_rows
         products = np.full((len(rows), len(self.detectors), 3), np.nan)
         for index, row in enumerate(rows):
             parameters = self.parameters(row)
@@ -171,18 +175,27 @@ class PlainLikelihood:
 
     def require_probe(self) -> None:
         """Raise InputError, before all samples are computed, if the first few fail the proof."""
+        if self._task.mismatch is not None and self._task.go_on is not None:
+            raise InputError(f"{self._task.mismatch} {self._task.go_on}")
         if not self.probe.counts()[0]:
             return
         # A large change in LAL is let through only where it has left these samples alone.
         is_suspect = self._drift is not None and not (self._may_drift or self.probe.is_exact)
         if self._drift is not None and is_suspect and self._task.go_on is not None:
             raise InputError(f"its model has changed. {self._drift.advice} {self._task.go_on}")
-        self._require(self.probe, self._probe_products, _PROBE_MISSED_FRACTION)
+        missing = self._without_signal(self._probe_products, self._probe_rows)
+        self._require(self.probe, missing, _PROBE_MISSED_FRACTION)
 
-    def _require(self, proof: Proof, products: np.ndarray, missed_fraction: float) -> None:
+    def _without_signal(self, products: np.ndarray, rows: Any = slice(None)) -> list[str]:
+        own = self._task.log_weights
+        return detectors_without_signal(
+            products, self.detectors, None if own is None else own[rows]
+        )
+
+    def _require(self, proof: Proof, missing: list[str], missed_fraction: float) -> None:
         if proof.holds(missed_fraction):
             return
-        task, missing = self._task, detectors_without_signal(products, self.detectors)
+        task = self._task
         cause = f"{task.explain(proof)}{self._other_lal()}"
         if len(missing) == len(self.detectors):
             raise InputError(
@@ -203,8 +216,9 @@ class PlainLikelihood:
         """Prove all samples, and return each template's columns and how they were made."""
         of_waveform, of_templates, start_errors = self.evaluator.split(results.products)
         proof = self._stored.prove(of_waveform, self.detectors, may_drift=self._may_drift)
+        missing = self._without_signal(of_waveform)
         if self._stored:
-            self._require(proof, of_waveform, MAX_MISSED_FRACTION)
+            self._require(proof, missing, MAX_MISSED_FRACTION)
         first = self.waveform.converted(self.parameters(int(np.argmax(~np.isnan(start_errors)))))
         method: Method = {
             "waveform": self.waveform.model.record(first, np.nanmax(start_errors)),
@@ -212,7 +226,9 @@ class PlainLikelihood:
             "settings": self._settings(),
             "ringdown": self._ringdown,
         }
-        if missing := detectors_without_signal(of_waveform, self.detectors):
+        if self._task.mismatch is not None:
+            method["proof"]["proven"] = False
+        if missing:
             method["proof"]["signal_missing"] = missing
         if self._drift is not None and not (
             proof.comparisons and (proof.ordinary or proof).is_exact

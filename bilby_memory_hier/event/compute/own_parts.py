@@ -29,6 +29,7 @@ def check_own_parts(
     # A waveform can take seconds, and those of bilby's own classes need no more than one.
     has_own = is_own(plain.generator) or is_own(likelihood)
     count = min(_ROWS if has_own else 1, len(plain.usable))
+    samples = []
     for row in plain.usable[np.linspace(0, len(plain.usable) - 1, count).astype(int)]:
         ours = plain.parameters(row)
         parameters = {name: column.iloc[row] for name, column in others.items()} | ours
@@ -40,8 +41,9 @@ def check_own_parts(
         except WaveformFailure:
             continue
         check_generator(plain.generator, parameters, waveform, plain.waveform.model.settings.band)
-        if is_own(likelihood) and isinstance(likelihood, bilby.gw.GravitationalWaveTransient):
-            _check_likelihood(plain, likelihood, parameters, waveform)
+        samples.append((parameters, waveform))
+    if is_own(likelihood) and isinstance(likelihood, bilby.Likelihood):
+        _check_likelihood(plain, likelihood, samples)
 
 
 def _check_response(
@@ -65,8 +67,40 @@ def _check_response(
 
 
 def _check_likelihood(
-    plain: PlainLikelihood, likelihood: Any, parameters: dict[str, Any], waveform: Polarizations
+    plain: PlainLikelihood, likelihood: Any, samples: list[tuple[dict[str, Any], Polarizations]]
 ) -> None:
+    """Compare the user's likelihood with the Gaussian one, for these samples and waveforms."""
+    own = _unmarginalized(likelihood, plain)
+    transient = bilby.gw.GravitationalWaveTransient
+    # These two add nothing to the ratio: the first is not a number, and the second calls it.
+    inherited = (bilby.Likelihood.log_likelihood, transient.log_likelihood)
+    has_full = getattr(own.log_likelihood, "__func__", None) not in inherited
+    refusal = f"its likelihood, a {type(own).__name__}, has a log likelihood"
+    reason = "The memory's columns hold only for that noise."
+    offsets = []
+    for parameters, waveform in samples:
+        products = np.sum([each.products(parameters, waveform) for each in plain.detectors], axis=0)
+        ours = products[1] - products[0] / 2
+        tolerance = _LOG_LIKELIHOOD_TOLERANCE * (products[0] ** 0.5 * 15 if plain.is_sparse else 1)
+        if isinstance(own, transient):
+            theirs = _call(own, "log_likelihood_ratio", parameters)
+            if not abs(theirs - ours) < tolerance:
+                raise InputError(
+                    f"{refusal} ratio of {theirs:.2f} where Gaussian noise gives {ours:.2f}. "
+                    f"{reason}"
+                )
+        # Another class may have no ratio, and a log likelihood may include any constant.
+        theirs = _call(own, "log_likelihood" if has_full else "log_likelihood_ratio", parameters)
+        offsets.append(theirs - ours)
+        if not np.ptp(offsets) < 2 * tolerance:
+            raise InputError(
+                f"{refusal} that departs from Gaussian noise's by {np.ptp(offsets):.2f} between "
+                f"two samples. {reason}"
+            )
+
+
+def _unmarginalized(likelihood: Any, plain: PlainLikelihood) -> Any:
+    """A copy of the likelihood that takes the samples as ``plain`` does."""
     own = copy.deepcopy(likelihood)
     for name in MARGINALIZED_COLUMN:
         if name != "calibration":
@@ -75,17 +109,12 @@ def _check_likelihood(
         raise InputError(f"a {type(own).__name__} that marginalises calibration is not supported.")
     own.reference_frame, own.time_reference = "sky", "geocent"
     own.waveform_generator.parameter_conversion = plain.generator.parameter_conversion
-    products = np.sum([each.products(parameters, waveform) for each in plain.detectors], axis=0)
-    ours = products[1] - products[0] / 2
-    parameters = {"memory_amplitude": 0.0, **parameters}
-    if "parameters" in inspect.signature(own.log_likelihood_ratio).parameters:
-        theirs = own.log_likelihood_ratio(parameters)
-    else:
-        own.parameters.update(parameters)
-        theirs = own.log_likelihood_ratio()
-    tolerance = _LOG_LIKELIHOOD_TOLERANCE * (products[0] ** 0.5 * 15 if plain.is_sparse else 1)
-    if not abs(theirs - ours) < tolerance:
-        raise InputError(
-            f"its likelihood, a {type(own).__name__}, has a log likelihood ratio of {theirs:.2f} "
-            f"where Gaussian noise gives {ours:.2f}. The memory's columns hold only for that noise."
-        )
+    return own
+
+
+def _call(likelihood: Any, name: str, parameters: dict[str, Any]) -> float:
+    method, parameters = getattr(likelihood, name), {"memory_amplitude": 0.0, **parameters}
+    if "parameters" in inspect.signature(method).parameters:
+        return float(np.real(method(parameters)))
+    likelihood.parameters.update(parameters)
+    return float(np.real(method()))

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.weights import weighted_quantile
 from ...files.results.posterior import Posterior
 from ...files.results.record import ProofRecord
 from ...files.results.trust import MISSING_SNR
@@ -243,19 +244,26 @@ def _allowing_drift(proof: Proof) -> Proof:
     return Proof(proof.window, [*comparisons, common], ordinary=proof)
 
 
-def detectors_without_signal(products: np.ndarray, detectors: Sequence[Detector]) -> list[str]:
+def detectors_without_signal(
+    products: np.ndarray, detectors: Sequence[Detector], log_weights: np.ndarray | None
+) -> list[str]:
     """Name the detectors whose data lack the signal that the samples describe.
 
     There the waveform fits far worse than no signal at all, which no true posterior allows.
     """
-    usable = products[np.isfinite(products).all(axis=(1, 2))]
-    if not len(usable):
+    log_weights = np.zeros(len(products)) if log_weights is None else log_weights
+    counts = np.isfinite(products).all(axis=(1, 2)) & (log_weights > -np.inf)
+    if not counts.any():
         return []
+    usable, log_weights = products[counts], log_weights[counts]
     # The last column is the network.
     power, overlap, _ = np.concatenate([usable, usable.sum(1, keepdims=True)], axis=1).T
     optimal = np.sqrt(np.maximum(power, np.finfo(float).tiny))
-    shortfall = np.median(optimal - overlap / optimal, axis=1)
-    *each, network = shortfall > np.maximum(MISSING_SNR, np.median(optimal, axis=1) / 2)
+    shortfall, typical = (
+        np.array([weighted_quantile(of_detector, 0.5, log_weights) for of_detector in values])
+        for values in (optimal - overlap / optimal, optimal)
+    )
+    *each, network = shortfall > np.maximum(MISSING_SNR, typical / 2)
     names = [detector.name for detector in detectors]
     return [name for name, lacks in zip(names, each, strict=True) if lacks or network]
 

@@ -4,6 +4,7 @@ The samples of the other parameters follow the posterior without memory, times
 ``Int p(A) exp(A score - A**2 precision / 2) dA``. Subtracting the log of that from log w undoes it.
 """
 
+from collections.abc import Container
 from contextlib import suppress
 from numbers import Real
 from typing import Any
@@ -34,7 +35,11 @@ _KINDS = {
 
 
 def amplitude_prior(
-    analysis: Analysis, posterior: Posterior, generator: Any, given: Any = None
+    analysis: Analysis,
+    posterior: Posterior,
+    generator: Any,
+    marginalized: Container[str],
+    given: Any = None,
 ) -> bilby.core.prior.Prior | None:
     """The run's prior on A, which may be a delta function. None for a run without memory.
 
@@ -64,7 +69,15 @@ def amplitude_prior(
     prior = prior if isinstance(prior, _priors.Prior) else _priors.DeltaFunction(float(prior))
     if AMPLITUDE not in generator.waveform_arguments:
         _check_prior(prior, values)
-    return None if prior.is_fixed and prior.peak == 0 else prior
+    if prior.is_fixed and prior.peak == 0:
+        return None
+    if "phase" in marginalized:
+        raise InputError(
+            "it was sampled with memory and marginalised over the phase. That turns the memory "
+            "with the orbit, so the run's memory is wrong and cannot be divided out. Sample again "
+            "without phase marginalisation."
+        )
+    return prior
 
 
 def _recorded(analysis: Analysis) -> Any:

@@ -10,7 +10,7 @@ from ...core.errors import InputError, WaveformFailure
 from ...files.progress import RowLog
 from ...files.results.analysis import Analysis
 from ...files.results.record import Method
-from ...files.results.resampled import snrs_are_stale
+from ...files.results.resampled import likelihood_may_differ, snrs_are_stale
 from ...files.results.rift import refuse_rift
 from ...files.results.weights import read_log_weights
 from ...waveform.families import family_of
@@ -25,9 +25,15 @@ from ..compute.proof import MATCHED, Proof, StoredValues, Window, describe
 from ..compute.sampled_amplitude import AMPLITUDE, amplitude_prior
 from ..compute.samples import check_drawn_back, sample_parameters
 from ..options import Options
-from .config import is_lalinference
+from .config import is_lalinference, later_changes
 from .data import EventData, Guesses
-from .settings import RunSettings, injection_arguments, read_settings, rebuild_generator
+from .settings import (
+    RunSettings,
+    check_likelihood_type,
+    injection_arguments,
+    read_settings,
+    rebuild_generator,
+)
 from .sources import Sources
 
 _MISFIT_GAIN = 0.3
@@ -73,6 +79,7 @@ class Rebuild:
         self._analysis, self._rows, self._options = analysis, rows, options
         self._posterior = posterior = analysis.posterior(rows)
         self._settings = settings = read_settings(analysis, options)
+        check_likelihood_type(settings.config)
         placeholders = {"time": settings.start_time, "phase": 0.0}
         check_drawn_back(
             posterior, {name: placeholders.get(name) for name in settings.marginalized}
@@ -85,7 +92,9 @@ class Rebuild:
             )
         self._templates, model = as_templates(options.template), _checked_model(settings)
         _check_argument_names(options, model)
-        self._prior = amplitude_prior(analysis, posterior, rebuild_generator(settings, {}))
+        generator = rebuild_generator(settings, {})
+        self._prior = amplitude_prior(analysis, posterior, generator, settings.marginalized)
+        self._check_memory_is_known()
         # gwsignal takes none of LAL's options.
         name = model.approximant
         defaults = {} if model.through_gwsignal else family_of(name).earlier_defaults(name)
@@ -115,6 +124,22 @@ class Rebuild:
             )
             raise InputError(f"{_STALE_SNRS if self._snrs_are_stale else reason} {_GO_ON}")
         return stored
+
+    def _check_memory_is_known(self) -> None:
+        """Refuse a result to which bilby's reweight may have added memory, or taken it away.
+
+        The memory is too weak for the proof to show which.
+        """
+        column = self._posterior.usable(AMPLITUDE)
+        in_column = column is not None and np.nan_to_num(column).any()
+        in_arguments = self._settings.waveform_arguments.get(AMPLITUDE)
+        if not (in_column or in_arguments or self._prior is not None):
+            return
+        if likelihood_may_differ(self._analysis) and not later_changes(self._analysis):
+            raise InputError(
+                f"it has a {AMPLITUDE}, and bilby's reweight does not record whether the new "
+                "likelihood had memory. Call add_memory with that likelihood."
+            )
 
     def _check_options(self) -> list[str]:
         unused = self._sources.unused_options()

@@ -62,6 +62,8 @@ def read_settings(analysis: Analysis, options: Options) -> RunSettings:
     """Take each setting from the options, or else bilby's record, or else the configuration."""
     config, likelihood = read_config(analysis), analysis.likelihood
     digest = analysis.summary
+    # bilby_pipe's reweighting step leaves the record of the likelihood that it replaced.
+    changes = Config(later_changes(analysis))
 
     def recorded(key: str, config_key: str | None = None) -> Any:
         values = (Config(likelihood)[key], config[config_key or key], Config(digest)[key])
@@ -85,7 +87,11 @@ def read_settings(analysis: Analysis, options: Options) -> RunSettings:
     detectors = _detectors(analysis, config, digest)
     minimum = config.frequencies("minimum_frequency", detectors)
     maximum = config.frequencies("maximum_frequency", detectors)
-    source = str(recorded("frequency_domain_source_model") or "lal_binary_black_hole")
+    source = changes["frequency_domain_source_model"] or recorded("frequency_domain_source_model")
+    source = str(source or "lal_binary_black_hole")
+    generator = changes["waveform_generator"] or recorded(
+        "waveform_generator_class", "waveform_generator"
+    )
     flags = as_mapping(likelihood.get("waveform_generator_meta_data"))
     channels = {**config.mapping("channel_dict"), **options.channel}
     return RunSettings(
@@ -101,7 +107,7 @@ def read_settings(analysis: Analysis, options: Options) -> RunSettings:
             for name, channel in channels.items()
         },
         source_model=source,
-        generator_class=str(recorded("waveform_generator_class", "waveform_generator") or ""),
+        generator_class=str(generator or ""),
         generator_flags=flags or config.mapping("waveform_generator_constructor_dict"),
         waveform_arguments=_waveform_arguments(analysis, config, digest, detectors, options),
         reference_frame=str(recorded("reference_frame") or "sky"),
@@ -115,8 +121,7 @@ def read_settings(analysis: Analysis, options: Options) -> RunSettings:
 def _detectors(analysis: Analysis, config: Config, digest: dict[str, Any]) -> list[str]:
     """The detectors analysed. The configuration, like the PSDs, may list more."""
     names = (
-        list(as_mapping(analysis.likelihood.get("interferometers")))
-        or analysis.posterior().detectors
+        analysis.detectors
         or Config(digest).names("IFOs")
         or [name.upper() for name in config.names("detectors")]
     )
@@ -243,6 +248,15 @@ def rebuild_generator(settings: RunSettings, extra_arguments: dict[str, Any]) ->
             f"gwsignal cannot load {settings.waveform_arguments.get('waveform_approximant')} "
             f"({error}). The SEOBNRv5 models need the `eob` extra."
         ) from error
+
+
+def check_likelihood_type(config: Config) -> None:
+    """Refuse a likelihood that need not be the Gaussian one. The SNRs would not show that."""
+    kind = str(config["likelihood_type"] or "")
+    if kind == "zero":
+        raise InputError("its likelihood-type is zero, so its samples are the prior's.")
+    if "." in kind and not kind.startswith("bilby."):
+        raise InputError(_not_bilbys("likelihood", kind))
 
 
 def _not_bilbys(what: str, name: str) -> str:

@@ -125,6 +125,12 @@ class Analysis(ABC):
         return as_mapping(self.meta("likelihood"))
 
     @property
+    def detectors(self) -> list[str]:
+        """The detectors analysed, by bilby's record or else by the SNR columns. It may be empty."""
+        recorded = as_mapping(self.likelihood.get("interferometers"))
+        return list(recorded) or self.posterior().detectors
+
+    @property
     def approximant(self) -> str | None:
         arguments = as_mapping(self.likelihood.get("waveform_arguments"))
         names = (each.get("waveform_approximant") for each in (arguments, self.config))

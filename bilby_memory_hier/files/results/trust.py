@@ -136,8 +136,9 @@ def _check_measured(record: Record, posterior: Posterior, name: str) -> None:
             optimal = posterior.usable(f"{detector}_optimal_snr")
             if optimal is not None and error > max(MISSING_SNR, 0.8 * np.nanmedian(optimal)):
                 missing = [*missing, detector]
-    # Where the proof holds, the run itself found these SNRs.
-    if missing and not proof["proven"]:
+    # Where the proof holds, the run itself may have found such an SNR in one detector. No posterior
+    # has it in all of them: those are samples of the prior, or moved and given new SNRs.
+    if missing and (not proof["proven"] or set(missing) >= set(posterior.detectors)):
         raise InputError(f"{name}: {no_signal_message(missing)}")
 
 

@@ -44,3 +44,31 @@ def test_a_replaced_method_counts_as_a_subclass(run):
     likelihood.waveform_generator.frequency_domain_strain = lambda row: plain(row | {"phase": 0})
     with pytest.raises(InputError, match="does not return the waveform"):
         add_memory(run.posterior, likelihood)
+
+
+@pytest.mark.parametrize(
+    "base",
+    [bilby.gw.GravitationalWaveTransient, bilby.gw.likelihood.BasicGravitationalWaveTransient],
+)
+def test_the_log_likelihood_of_any_class_is_compared_up_to_a_constant(run, base):
+    class Scaled(base):
+        power = 1.0
+
+        def log_likelihood(self, parameters=None):
+            return self.power * super().log_likelihood(parameters) + 7
+
+    likelihood = Scaled(builders.interferometers(), builders.generator())
+    builders.assert_columns(add_memory(run.posterior, likelihood), run.expected)
+    likelihood.power = 0.5
+    with pytest.raises(InputError, match="a Scaled, has a log likelihood that departs"):
+        add_memory(run.posterior, likelihood)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
+def test_a_subclass_may_keep_its_parameters_as_state(run):
+    class Stateful(bilby.gw.GravitationalWaveTransient):
+        def log_likelihood_ratio(self):
+            return super().log_likelihood_ratio(self.parameters)
+
+    likelihood = Stateful(builders.interferometers(), builders.generator())
+    builders.assert_columns(add_memory(run.posterior, likelihood), run.expected)

@@ -156,3 +156,32 @@ def test_an_amplitude_that_the_source_model_never_saw_changes_nothing(run):
     )
     with pytest.raises(InputError, match="priors= is for a run that sampled"):
         add_memory(run.posterior, run.likelihood, priors={A: bilby.core.prior.Uniform(0, 1)})
+
+
+def test_memory_that_was_marginalised_over_the_phase_is_refused(data, tmp_path):
+    sampled = Run(with_memory(), builders.draw().assign(**{A: 1.0}))
+    with pytest.raises(InputError, match="with memory and marginalised over the phase"):
+        add_memory(sampled.result(phase_marginalization=True), sampled.likelihood)
+    path = sampled.save(tmp_path / "a.hdf5", phase_marginalization=True)
+    with pytest.raises(InputError, match="with memory and marginalised over the phase"):
+        reweight_file(path, allow_unproven=True, **data)
+
+
+def test_memory_that_a_later_reweighting_added_or_removed(run, data, tmp_path):
+    resampled = {"reweighted_using_rejection_sampling": True}
+    likelihood = with_memory()
+    posterior = builders.with_snrs(builders.draw().assign(**{A: 1.0}), likelihood)
+    rows = posterior.to_dict("records")
+    posterior["log_likelihood"] = [likelihood.log_likelihood_ratio(row) for row in rows]
+    for recorded in (run.likelihood, likelihood):
+        path = Run(recorded, posterior, resampled).save(tmp_path / "a.hdf5")
+        with pytest.raises(InputError, match="whether the new likelihood had memory"):
+            reweight_file(path, **data)
+
+    source = {"frequency-domain-source-model": "bilby_memory_hier.binary_black_hole_with_memory"}
+    by_pipe = Run(run.likelihood, posterior, resampled | {"reweighting_configuration": source})
+    reweight_file(path := by_pipe.save(tmp_path / "b.hdf5"), **data)
+    mean, std = run.expected[MEAN], run.expected[STD]
+    expected = plain_log_weight(mean, std) - (mean - 0.5) / std**2
+    found = read_analyses(path)[0].read([LOG_WEIGHT])[LOG_WEIGHT]
+    np.testing.assert_allclose(found, expected, atol=1e-6)

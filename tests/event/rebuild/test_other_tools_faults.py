@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bilby_memory_hier import InputError, add_memory
+from bilby_memory_hier import InputError, add_memory, rebuild_likelihood
 from bilby_memory_hier.core.amplitude import MEAN
 from bilby_memory_hier.event.rebuild.config import read_config
 from bilby_memory_hier.event.reweight import reweight_file
@@ -202,6 +202,9 @@ def test_recalib_index_needs_its_curves(data, tmp_path):
     with pytest.raises(InputError, match="recalib_index.*--calibration H1=PATH"):
         reweight_file(path, **data)
     assert MEAN not in read_analyses(path)[0].columns
+    rebuilt = rebuild_likelihood(path, calibration=curves, **data)
+    found = builders.with_snrs(run.posterior, rebuilt)
+    np.testing.assert_allclose(found, run.posterior, rtol=1e-7)
     reweight_file(path, calibration=curves, **data)
     assert_columns(path, run.expected)
     assert_columns(add_memory(run.posterior, likelihood), run.expected)

@@ -282,3 +282,17 @@ def test_a_constant_marginalised_distance_is_refused_whatever_the_flag(run, data
 def test_unsupported_runs_are_refused_by_name(run, data, tmp_path, recorded, message):
     with pytest.raises(InputError, match=message):
         reweight_file(run.save(tmp_path / "result.hdf5", **recorded), **data)
+
+
+@pytest.mark.parametrize(
+    "entry, setting, message",
+    [
+        ("command_line_args", {"likelihood_type": "mine.StudentT"}, "likelihood mine.StudentT is"),
+        ("command_line_args", {"likelihood_type": "zero"}, "samples are the prior's"),
+        ("reweighting_configuration", {"waveform-generator": "mine.Late"}, "generator mine.Late"),
+    ],
+)
+def test_a_configuration_that_the_snrs_cannot_show(run, data, tmp_path, entry, setting, message):
+    path = Run(run.likelihood, run.posterior, {entry: setting}).save(tmp_path / "a.hdf5")
+    with pytest.raises(InputError, match=message):
+        reweight_file(path, **data)
