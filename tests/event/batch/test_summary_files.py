@@ -48,7 +48,9 @@ def aligned():
     likelihood = builders.likelihood(
         waveforms=builders.generator(waveform_approximant="IMRPhenomXHM")
     )
-    return Run.of(likelihood, builders.draw(5, seed=2).assign(tilt_1=0.0, tilt_2=0.0))
+    samples = builders.draw(5, seed=2)
+    # At this phase they fit the data, as a posterior's samples must.
+    return Run.of(likelihood, samples.assign(tilt_1=0.0, tilt_2=0.0, phase=samples.phase + 2.2))
 
 
 def pooled(first, second):
