@@ -94,7 +94,7 @@ def events_in(posteriors: Sequence[Any], variables: Collection[str]) -> list[Any
     converted = []
     for index, posterior in enumerate(posteriors):
         metadata, where = event_metadata(posterior), event_name(posterior, index)
-        _check_prior_covers(variables, metadata.get("outside_prior", ()), where)
+        check_prior_covers(variables, metadata.get("outside_prior", ()), where)
         if any(name not in posterior for name in variables):
             if problem := metadata.get("prior_problem"):
                 raise InputError(problem)
@@ -120,7 +120,7 @@ def injections_in(injections: Mapping[str, Any], variables: Collection[str]) -> 
     )
 
 
-def _check_prior_covers(variables: Collection[str], outside: Collection[str], where: str) -> None:
+def check_prior_covers(variables: Collection[str], outside: Collection[str], where: str) -> None:
     """Refuse a model that is a density in a column that the event's ``prior`` is not."""
     if set(outside).isdisjoint(variables):
         return

@@ -27,6 +27,7 @@ from ..event_samples import event_metadata, template_note
 from ..injections.coverage import check_coverage
 from ..joint import inputs as joint_inputs
 from ..memory_model import GaussianMemory, NoMemoryColumns
+from ..model_inputs import check_prior_covers
 from ..sampling_priors.conversion import VARIABLES
 from . import factors
 from .factors import astrophysical_model, log_density, variable_names
@@ -151,6 +152,8 @@ class MemoryLikelihood(HyperparameterLikelihood):
         self.thresholds = joint_inputs.thresholds(
             self.n_posteriors, event_threshold, selection_threshold
         )
+        # Whether any event has a variable that its prior is not a density in.
+        self._must_check_prior = any("outside_prior" in event_metadata(x) for x in self.posteriors)
         self._watch = PenaltyWatch(self.thresholds, self._watch_stride)
         self._prepare(selection_function)
         # load_posteriors has said so already of the events that it read.
@@ -168,7 +171,7 @@ class MemoryLikelihood(HyperparameterLikelihood):
                 f"template={self.template!r} does not reach the model's own factor for the memory. "
                 "Give it to GaussianMemory instead, or read that template's columns."
             )
-        self._memory_model = None
+        self._memory_model, self._has_memory_factor = None, factor is not None
         if factor is not None and type(factor) is not GaussianMemory:
             self._memory_model = factors.memory_model(factor, self.population.parameters)
 
@@ -244,15 +247,32 @@ class MemoryLikelihood(HyperparameterLikelihood):
         model of the memory, and this returns 0.
         """
         if self._memory_model is not self.population:
+            data = _NotedReads(self._samples.data) if self._must_check_prior else self._samples.data
             try:
-                return self._log_factor(xp, self.population, self._samples.data, parameters)
+                density = self._log_factor(xp, self.population, data, parameters)
             except (KeyError, NoMemoryColumns) as error:
                 is_memory = isinstance(error, NoMemoryColumns) or is_memory_column(error.args[0])
-                if not is_memory or self._memory_model is not None:
+                if not is_memory:
                     raise
+                if self._has_memory_factor:
+                    raise InputError(
+                        "The model has a factor for the memory, and another that reads the memory "
+                        "columns, which could count it twice. Make the two into one."
+                    ) from error
                 self._set_memory(self.population, self.template)
                 self._memory_model = self.population
+            else:
+                if isinstance(data, _NotedReads):
+                    self._check_prior(data.names)
+                return density
         return 0.0
+
+    def _check_prior(self, variables: set[str]) -> None:
+        """Refuse a population in variables that an event's ``prior`` is not a density in."""
+        for frame, name in zip(self.posteriors, self.names, strict=True):
+            outside = event_metadata(frame).get("outside_prior", ())
+            check_prior_covers(sorted(variables), outside, name)
+        self._must_check_prior = False
 
     def _log_factor(self, xp: Any, model: Any, data: Mapping[str, Array], at: Parameters) -> Array:
         try:
@@ -446,9 +466,12 @@ class MemoryLikelihood(HyperparameterLikelihood):
             its ``surveyed_hypervolume``, if it has one.
         """
         parameters, selection = self._converted(parameters), self.selection_function
-        log_selection = self._estimate(parameters).log_selection
+        if factors.is_marginalized(selection):
+            found = factors.selection_at(selection, parameters).detection_efficiency(parameters)[0]
+        else:
+            found = math.exp(self._estimate(parameters).log_selection)
         volume = getattr(selection, "surveyed_hypervolume", _no_selection)(parameters)
-        return np.random.gamma(self.n_posteriors) / math.exp(log_selection) / float(volume)
+        return np.random.gamma(self.n_posteriors) / float(found * volume)
 
     def posterior_predictive_resample(self, samples: Any, return_weights: bool = False) -> Any:
         """Redraw each event's samples under the fitted population, with the memory included.
@@ -509,6 +532,18 @@ class _WholeModel(Model):
             return likelihood._table_density(parameters)
         xp = gwpopulation.hyperpe.xp
         return xp.exp(log_density(xp, likelihood.population, data, parameters))
+
+
+class _NotedReads(dict[str, Array]):
+    """A dataset that notes which of its columns are read."""
+
+    def __init__(self, columns: Mapping[str, Array]):
+        super().__init__(columns)
+        self.names: set[str] = set()
+
+    def __getitem__(self, name: str) -> Array:
+        self.names.add(name)
+        return super().__getitem__(name)
 
 
 def _is_scalar(value: Any) -> bool:

@@ -1,6 +1,8 @@
 """Split a user's gwpopulation models into the population, the memory and the selection."""
 
 import copy
+import functools
+import math
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,19 +14,21 @@ from bilby.hyper.model import Model
 from gwpopulation.models.interped import InterpolatedNoBaseModelIdentical
 from gwpopulation.models.mass import BaseSmoothedMassDistribution
 
-from ...core.arrays import Array, outside_trace
+from ...core.arrays import Array, namespace, outside_trace
 from ...core.errors import InputError
 from ...core.joint.normalisation import MEMORY_NAMES, Parameters
 from ..memory_model import GaussianMemory
 
 Factor = Callable[..., Array]
 
+_KEEP_TABLES = (BaseSmoothedMassDistribution, InterpolatedNoBaseModelIdentical)
+
 
 def astrophysical_model(hyper_prior: Any) -> Any:
     """A private copy of the model, without the memory's factor."""
     model = _private(hyper_prior)
     if hasattr(model, "models"):
-        model.models = [_as_written(factor) for factor in model.models if not _is_memory(factor)]
+        _set_factors(model, [factor for factor in model.models if not _is_memory(factor)])
     return model
 
 
@@ -61,7 +65,9 @@ def memory_factor(hyper_prior: Any) -> Factor | None:
 
 def memory_model(factor: Factor, parameters: Parameters) -> Any:
     """A bilby ``Model`` of just this factor, with ``parameters`` as its defaults."""
-    model = _private(_as_written(factor))
+    model = _private(factor)
+    if hasattr(model, "models"):
+        _set_factors(model, model.models)
     model.parameters = parameters
     return model
 
@@ -75,14 +81,7 @@ def log_density(xp: Any, model: Any, data: Mapping[str, Array], parameters: Para
     """The log of the model's density, from its own ``ln_prob`` where it has one."""
     model = _at(model, parameters)
     if hasattr(model, "ln_prob"):
-        plain = _without_logarithm(model)
-        if plain:
-            model.models = [factor for factor in model.models if factor not in plain]
-        logs = model.ln_prob(data, **model.parameters)
-        for factor in plain:
-            model.models = [factor]
-            logs = logs + _logarithm(xp, model.prob(data, **model.parameters))
-        return logs
+        return model.ln_prob(data, **model.parameters)
     factors = list(getattr(model, "models", ()))
     # Under gwpopulation 1.2.1 too, a loud event's memory factor must not overflow.
     if len(factors) == 1 and isinstance(factors[0], GaussianMemory):
@@ -97,12 +96,34 @@ def _logarithm(xp: Any, density: Array) -> Array:
     return xp.where(density == 0, -xp.inf, xp.log(xp.where(density == 0, 1.0, density)))
 
 
-def _without_logarithm(model: Any) -> list[Factor]:
-    """The factors that gwpopulation 1.4's ``Model`` would take the plain logarithm of."""
-    stock = gwpopulation.hyperpe.__name__
-    if type(model).__module__ != stock:
-        return []
-    return [x for x in model.models if getattr(model.ln_function(x), "__module__", "") == stock]
+def _logarithm_of(factor: Factor, data: Mapping[str, Array], /, **parameters: Array) -> Array:
+    density = factor(data, **parameters)
+    # A constant becomes a scalar, which arrays of every library accept.
+    return _logarithm(namespace(density), density)[()]
+
+
+def _set_factors(model: Any, factors: list[Factor]) -> None:
+    """Give a private model these factors, with tables of their own and safe logarithms."""
+    model.models = [_as_written(_with_own_tables(factor)) for factor in factors]
+    if not hasattr(model, "ln_function"):
+        return
+    # gwpopulation 1.4 keeps each factor's log density here, and its fallback is a plain logarithm.
+    model._ln_functions = {}
+    for factor in model.models:
+        if getattr(model.ln_function(factor), "__module__", "") == gwpopulation.hyperpe.__name__:
+            model._ln_functions[factor] = functools.partial(_logarithm_of, factor)
+
+
+def _with_own_tables(factor: Factor) -> Factor:
+    """An `unused_copy` of a factor that keeps tables, which may be for another's samples.
+
+    Any other is left as it is, since it may hold something that cannot be copied.
+    """
+    owner = getattr(factor, "__self__", factor)
+    parts = [owner, *getattr(owner, "__dict__", {}).values()]
+    if any(isinstance(part, _KEEP_TABLES) for part in parts):
+        return unused_copy([factor])[0]
+    return factor
 
 
 def private_selection(selection_function: Any) -> Any:
@@ -111,6 +132,8 @@ def private_selection(selection_function: Any) -> Any:
         return selection_function
     if any(map(_is_memory, selection_function.model.models)):
         raise InputError("The selection function's model includes the memory. Leave it out there.")
+    if is_marginalized(selection_function) and selection_function.n_events == math.inf:
+        raise InputError("A selection function with marginalize_uncertainty needs its n_events.")
     selection_function = copy.copy(selection_function)
     selection_function.model = astrophysical_model(selection_function.model)
     if isinstance(data := getattr(selection_function, "data", None), Mapping):
@@ -121,18 +144,33 @@ def private_selection(selection_function: Any) -> Any:
     return selection_function
 
 
-def selection_estimate(xp: Any, selection: Any, parameters: Parameters) -> tuple[Array, Array]:
-    """log xi and its variance. The smooth penalty takes the place of gwpopulation's hard cut."""
+def is_marginalized(selection: Any) -> bool:
+    """Whether a ``ResamplingVT`` folds its Monte Carlo error into the value that it returns."""
+    return bool(getattr(selection, "marginalize_uncertainty", False))
+
+
+def selection_at(selection: Any, parameters: Parameters) -> Any:
+    """A copy for one call. The smooth penalty takes the place of gwpopulation's hard cut."""
     if hasattr(getattr(selection, "model", None), "parameters"):
         selection = copy.copy(selection)
         selection.model = _at(selection.model, parameters)
-    if hasattr(selection, "detection_efficiency"):
-        result = selection.detection_efficiency(parameters)
+        selection.check_convergence = lambda mean, variance: (True, 0.0)
+    return selection
+
+
+def selection_estimate(xp: Any, selection: Any, parameters: Parameters) -> tuple[Array, Array]:
+    """log xi and its variance."""
+    selection = selection_at(selection, parameters)
+    result = selection(parameters)
+    if isinstance(result, tuple):
+        value = mean = result[0]
+        variance = result[1]
+    elif hasattr(selection, "detection_efficiency"):
+        # The value has no variance with it, and the penalty needs one.
+        value, (mean, variance) = result, selection.detection_efficiency(parameters)
     else:
-        result = selection(parameters)
-    mean, variance = result if isinstance(result, tuple) else (result, 0.0)
-    mean = xp.asarray(mean, dtype=float)
-    return xp.log(mean), variance / mean**2
+        value, mean, variance = result, result, 0.0
+    return xp.log(xp.asarray(value, dtype=float)), variance / xp.asarray(mean, dtype=float) ** 2
 
 
 class _ByCall:

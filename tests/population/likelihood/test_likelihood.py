@@ -1,22 +1,26 @@
 """MemoryLikelihood with models other than the paper's."""
 
+import pickle
+
 import gwpopulation
 import numpy as np
 import pandas as pd
 import pytest
 from bilby.hyper.model import Model
 from gwpopulation.models.mass import (
+    InterpolatedPowerlaw,
     SinglePeakSmoothedMassDistribution,
     two_component_primary_mass_ratio,
 )
 from gwpopulation.models.redshift import MadauDickinsonRedshift
-from gwpopulation.models.spin import iid_spin
+from gwpopulation.models.spin import gaussian_chi_eff, iid_spin
 from gwpopulation.vt import ResamplingVT
 from scipy.stats import norm
 
-from bilby_memory_hier import GaussianMemory, InputError, MemoryLikelihood
+from bilby_memory_hier import GaussianMemory, InputError, MemoryLikelihood, load_posteriors
 from bilby_memory_hier.core.amplitude import MEAN, STD
 from bilby_memory_hier.population.simulate import simulate_catalog, simulate_injections
+from tests.population import event_builders
 
 pytestmark = pytest.mark.both_gwpopulations
 
@@ -31,8 +35,13 @@ POINT = {
 NO_MEMORY = {"mu_memory": 0.0, "sigma_memory": 0.0}
 
 
+def cut_power_law(dataset, alpha):
+    """It has no log density, and is zero for some injections, which can make a gradient NaN."""
+    return dataset["mass_1"] ** (-alpha / 10) * (dataset["mass_1"] < 70)
+
+
 def stock_models():
-    return [two_component_primary_mass_ratio, MadauDickinsonRedshift(), iid_spin]
+    return [two_component_primary_mass_ratio, MadauDickinsonRedshift(), iid_spin, cut_power_law]
 
 
 @pytest.fixture(scope="module")
@@ -91,6 +100,63 @@ def test_a_model_that_caches_by_the_datas_shape(catalog):
     assert likelihood.log_likelihood_ratio(POINT | NO_MEMORY) == pytest.approx(expected, rel=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("kind", [SinglePeakSmoothedMassDistribution, InterpolatedPowerlaw])
+def test_a_model_that_has_seen_other_samples_and_serves_the_injections_too(catalog, kind):
+    point = POINT | {f"mass{i}": mass for i, mass in enumerate(np.geomspace(2, 100, 10))}
+    point |= {f"fmass{i}": i % 3 for i in range(10)}
+
+    def value(events, for_events, for_injections):
+        selection = ResamplingVT([for_injections], simulate_injections(200))
+        likelihood = MemoryLikelihood(events, [for_events], selection_function=selection)
+        return likelihood.log_likelihood_ratio(point)
+
+    used, *fresh = (kind(normalization_shape=(60, 30)) for _ in range(3))
+    backwards = pd.concat(catalog)[::-1]
+    Model([used]).prob({name: backwards[name].to_numpy() for name in backwards}, **point)
+    assert value(catalog, used, used) == pytest.approx(value(catalog, *fresh), rel=1e-12)
+
+
+class Scaled(ResamplingVT):
+    def __call__(self, parameters):
+        mean, variance = super().__call__(parameters)
+        return 2 * mean, 4 * variance
+
+
+def test_a_selection_function_gives_its_own_value_without_its_hard_cut(catalog):
+    def likelihood(kind=ResamplingVT, **options):
+        selection = kind(stock_models(), simulate_injections(800), **options)
+        return MemoryLikelihood(
+            catalog, stock_models(), selection_function=selection, selection_threshold=1000
+        )
+
+    value, variance = by_hand(catalog, 4, 1000)
+    found = likelihood(Scaled).ln_likelihood_and_variance(POINT)
+    assert found == pytest.approx((value - 4 * np.log(2), variance), rel=1e-9)
+    # gwpopulation divides xi by exp((3 + n_events) / (2 N_eff)), and cuts at N_eff = 4 n_events.
+    plain, marginal = likelihood(), likelihood(marginalize_uncertainty=True, n_events=500)
+    shift = 4 * 503 / (2 * plain.diagnostics(POINT)["selection_effective_samples"])
+    found = marginal.ln_likelihood_and_variance(POINT)
+    assert found == pytest.approx((value + shift, variance), rel=1e-9)
+    rates = []
+    for each in (plain, marginal):
+        np.random.seed(0)
+        rates.append(each.generate_rate_posterior_sample(POINT))
+    assert rates[0] == pytest.approx(rates[1])
+    with pytest.raises(InputError, match="needs its n_events"):
+        likelihood(marginalize_uncertainty=True)
+
+
+def test_a_column_that_the_prior_is_not_a_density_in(tmp_path):
+    labels = {"C00:NRSur7dq4": event_builders.samples(0)}
+    path = event_builders.write_summary(tmp_path / "GW150914.h5", labels)
+    events = load_posteriors(path, columns=["chi_eff"])
+    point = POINT | {"mu_chi_eff": 0.0, "sigma_chi_eff": 0.2}
+    assert np.isfinite(MemoryLikelihood(events, stock_models()).log_likelihood_ratio(point))
+    with pytest.raises(InputError, match="read chi_eff, which columns= kept"):
+        MemoryLikelihood(events, [gaussian_chi_eff]).log_likelihood_ratio(point)
+
+
 def flat(dataset):
     return np.ones_like(dataset["x"])
 
@@ -133,6 +199,12 @@ def test_memory_is_counted_once_and_never_in_the_selection(catalog):
         MemoryLikelihood(catalog, stock_models(), selection_function=selection)
 
 
+def test_a_second_reader_of_the_memory_columns_does_not_replace_the_first(catalog):
+    likelihood = build(catalog, extra=[lambda dataset: 1 / dataset[STD], GaussianMemory()])
+    with pytest.raises(InputError, match="could count it twice"):
+        likelihood.log_likelihood_ratio(POINT)
+
+
 def test_an_event_outside_the_model_has_likelihood_zero(catalog):
     assert build(catalog).log_likelihood_ratio(POINT | {"mmin": 60.0}) == -np.inf
 
@@ -142,6 +214,13 @@ def test_parameters_held_as_state(catalog):
     likelihood = build(catalog, ln_evidences=[1, 2, 3, 4])
     likelihood.parameters.update(POINT)
     assert likelihood.log_likelihood() == pytest.approx(10 + by_hand(catalog, 4, 16)[0])
+
+
+def test_it_pickles_after_a_call(catalog):
+    selection = ResamplingVT([cut_power_law], simulate_injections(200))
+    likelihood = MemoryLikelihood(catalog, cut_power_law, selection_function=selection)
+    value = likelihood.log_likelihood_ratio(POINT)
+    assert pickle.loads(pickle.dumps(likelihood)).log_likelihood_ratio(POINT) == value > -np.inf
 
 
 def test_the_jax_backend(catalog):
