@@ -1,4 +1,5 @@
 import json
+import pickle
 import re
 from pathlib import Path
 
@@ -109,6 +110,7 @@ def test_bounds_come_from_the_option_then_the_prior_file(capsys):
         ("# my run", "draw-population-samples = True", "draw-population-samples"),
         ("# my run", "injection-file = a.json", "simulate posteriors"),
         ("[powerlaw]", "[powerlaw], memory: [a.json]", "already has an entry memory"),
+        ("[powerlaw]", "[powerlaw], a: [bilby_memory_hier.GaussianMemory]", "count twice"),
         ("mass_ratio,", f"mass_ratio, {MEAN},", "has a memory column"),
         ("mass_ratio,", "mass_ratio, chi_eff,", "no column chi_eff, so the pipe would drop it"),
         ("events/*", "elsewhere/*", "leaves no event file"),
@@ -133,6 +135,33 @@ def test_nothing_is_overwritten_unasked(capsys):
     errors = capsys.readouterr().err
     assert all(text in errors for text in ("new.ini exists", "is an original", "cannot take"))
     assert Path("run.ini").read_text() == INI
+
+
+def test_a_model_entry_for_the_memory_under_another_name(capsys):
+    assert configure() == 0
+    Path("run.ini").write_text(INI.replace("[powerlaw]", "[powerlaw], a: [new.gaussian.json]"))
+    assert configure("--overwrite") == 1 and "count twice" in capsys.readouterr().err
+
+
+def test_the_pipe_is_never_left_to_resume_another_analysis(capsys):
+    results = Path("outdir/result")
+    results.mkdir(parents=True)
+    resume = results / "label_mass_a_redshift_powerlaw_memory_gaussian_resume.pickle"
+    (results / "label_mass_a_redshift_powerlaw_resume.pickle").write_bytes(bytes(1000))
+    resume.write_bytes(pickle.dumps({}))
+    assert configure() == 0
+    resume.write_bytes(bytes(1000))
+    assert configure("--overwrite", "--mu-bounds", "-5", "5") == 1
+    assert f"{resume} is from a run of the same name" in capsys.readouterr().err
+    assert outcome()[1]["mu_memory"] == (-100, 100)
+    assert configure("--overwrite", "--template", "paper") == 0
+    assert outcome()[0]["memory"][0].endswith("/new.paper_gaussian.json")
+
+
+def test_an_export_keeps_the_key_that_chooses_the_prior():
+    Path("run.ini").write_text(INI.replace("events/*", "events/*, O4: none/*"))
+    assert configure("--export", "copies") == 0
+    assert list(PipeConfig(Path("new.ini")).mapping("sample-regex")) == ["O3", "O4"]
 
 
 def test_bilby_results_are_exported_with_their_priors(capsys):

@@ -14,6 +14,7 @@ from ...core.columns import COMPLETED, template_name
 from ...core.errors import InputError
 from ...files.atomic import check_writable, replacing
 from ...files.pipe_config import PipeConfig, path_for_pipe, prior_names, with_uniform_priors
+from ...files.tables import read_text
 from ..bounds import MemoryBounds
 from ..sampling_priors.choices import PRIOR_CHOICES
 from ..sampling_priors.recorded import check_not_aligned, column_contradicts, contradicted
@@ -26,6 +27,8 @@ _OLD_PRIOR_NAMES = {
     "flat-detector": "flat-detector-components",
     "chirp-mass": "flat-detector-chirp-mass-ratio",
 }
+# Before a job runs, the pipe makes its files: empty ones, or pickles of an empty dict.
+_PLACEHOLDER_BYTES = 32
 
 
 def configure_pipe(
@@ -46,8 +49,11 @@ def configure_pipe(
     _check_settings(config)
     base = _working_folder(config)
     prior = _prior_file(config, base)
+    _check_no_memory(config, base)
     # The pipe labels a job by what follows the model file's last dot.
-    model = output.with_name(f"{output.stem}.gaussian.json")
+    job = "gaussian" if template == COMPLETED else f"{template}_gaussian"
+    _check_no_earlier_run(config, base, job)
+    model = output.with_name(f"{output.stem}.{job}.json")
     new_prior = output.with_name(f"{output.stem}.memory{prior.suffix}")
     _check_outputs([output, model, new_prior], [ini, prior], overwrite)
 
@@ -111,6 +117,31 @@ def _check_settings(config: PipeConfig) -> None:
     }
     if found := [problem for problem, is_there in problems.items() if is_there]:
         raise InputError(f"{config.path}: {'. Also, '.join(found)}.")
+
+
+def _check_no_memory(config: PipeConfig, base: Path) -> None:
+    """Refuse an INI that has the memory model under a name other than ``memory``."""
+    for key, names in config.models.items():
+        for name in map(str, names):
+            is_entry = name.endswith(".json") and (base / name).is_file()
+            if "GaussianMemory" in (read_text(base / name) if is_entry else name):
+                raise InputError(
+                    f"{config.path}: the entry {key} of all-models is a model of the memory, which "
+                    "would then count twice. Start from the INI without it."
+                )
+
+
+def _check_no_earlier_run(config: PipeConfig, base: Path, job: str) -> None:
+    """Refuse jobs that have run, since the sampler would resume them whatever has changed."""
+    results = base / (config.value("run-dir") or "outdir") / "result"
+    start = glob.escape(f"{config.value('label') or 'label'}_{next(iter(config.models), '')}")
+    for found in sorted(results.glob(f"{start}_*_memory_{job}_*")):
+        files = found.rglob("*") if found.is_dir() else [found]
+        if any(path.is_file() and path.stat().st_size > _PLACEHOLDER_BYTES for path in files):
+            raise InputError(
+                f"{found} is from a run of the same name, which the pipe would resume or replace. "
+                f"Give {config.path} another label or run-dir, or move that run's files."
+            )
 
 
 def _working_folder(config: PipeConfig) -> Path:
@@ -196,7 +227,8 @@ def _export(
     config: PipeConfig, events: list[PipeEvent], folder: Path, overwrite: bool
 ) -> tuple[PipeConfig, list[PipeEvent]]:
     """Copy every event, and point ``sample-regex`` at the copies under the same keys."""
-    folders = {event.dataset: folder / event.dataset for event in events}
+    # A key without events stays too, since the last key chooses the pipe's sampling prior.
+    folders = {key: folder / key for key in config.mapping("sample-regex")}
     patterns = ", ".join(f"{key}: {path_for_pipe(path)}/*.h5" for key, path in folders.items())
     config = config.with_value("sample-regex", f"{{{patterns}}}")
     targets = [folders[event.dataset] / f"{event.name}.h5" for event in events]
