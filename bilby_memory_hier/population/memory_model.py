@@ -1,6 +1,7 @@
 """The memory as a gwpopulation model."""
 
 import logging
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -136,7 +137,7 @@ class GaussianMemory:
     def _terms_of_columns(self, dataset: Mapping[str, Array]) -> MemoryTerms:
         """The terms of a dataset's own columns, cached since a likelihood passes the same ones."""
         template = usable_template(dataset, self.template, _WHERE)
-        names = (*template_columns(template), offset_column(template), *weight_columns(dataset))
+        names = (*template_columns(template), offset_column(template), *_own_weights(dataset))
         columns = {n: as_array(dataset[n]) for n in (*names, SAMPLED_AMPLITUDE) if n in dataset}
         if is_traced(columns.values()):
             return memory_terms(columns, template)
@@ -154,6 +155,19 @@ class GaussianMemory:
         # Two are kept, since MemoryLikelihood also calls a subclass on columns without memory.
         self._recent = ((kept, terms), *self._recent[:1])
         return terms
+
+
+def _own_weights(dataset: Mapping[str, Array]) -> list[str]:
+    """The columns that hold the samples' own weights.
+
+    gwpopulation_pipe's last stage passes ``prior`` too, and the fitted population's weights under
+    the name ``weights``, with a row for each event. Those already include this model's factor.
+    """
+    is_last_stage = "gwpopulation_pipe.common_format" in sys.modules and "prior" in dataset
+    names = weight_columns(dataset)
+    if is_last_stage and "weights" in names and np.ndim(dataset["weights"]) == 2:
+        names.remove("weights")
+    return names
 
 
 def _are_same(columns: dict[str, Array], kept: dict[str, Array]) -> bool:

@@ -1,8 +1,20 @@
-"""The paper's spin magnitudes, as gwpopulation_pipe needs them."""
+"""The paper's masses and spin magnitudes, as gwpopulation_pipe needs them."""
 
 from ..core.arrays import Array
 from ..core.errors import InputError
-from .models import Dataset, GaussianSpins
+from .models import Dataset, DirichletBrokenPowerLawTwoPeaks, GaussianSpins
+
+
+class PipeMasses(DirichletBrokenPowerLawTwoPeaks):
+    """`DirichletBrokenPowerLawTwoPeaks` between the INI's ``minimum-mass`` and ``maximum-mass``.
+
+    gwpopulation_pipe passes those only to a class with "mass" in its name.
+
+    Parameters
+    ----------
+    mmin, mmax : float
+        The least and the greatest mass of a black hole, in solar masses.
+    """
 
 
 class PipeSpins(GaussianSpins):

@@ -1,11 +1,13 @@
 """The stock gwpopulation_pipe, end to end, on the example configurations."""
 
+import importlib
 import os
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -13,9 +15,10 @@ import pandas as pd
 import pytest
 from scipy.integrate import cumulative_trapezoid
 
-from bilby_memory_hier import MemoryBounds, load_posteriors
+from bilby_memory_hier import GaussianMemory, MemoryBounds, load_posteriors
 from bilby_memory_hier.cli.configure import main as configure
 from bilby_memory_hier.core.amplitude import MEAN, STD
+from bilby_memory_hier.files.pipe_config import PipeConfig
 from bilby_memory_hier.population.fitted.load import load_population_result
 from bilby_memory_hier.population.fitted.reuse import reuse_population
 from bilby_memory_hier.population.simulate import simulate_injections
@@ -138,6 +141,35 @@ def power_laws(data, point):
     rates = cosmology.differential_comoving_volume(grid).value * (1 + grid) ** (point["lamb"] - 1)
     rates = np.interp(z, grid, rates, right=0) / np.trapezoid(rates, grid)
     return masses * ratios * rates * (mass * ratio >= 3) * (mass <= 300)
+
+
+def test_the_papers_masses_follow_the_ini():
+    from gwpopulation_pipe.data_analysis import _load_model
+
+    [name] = PipeConfig(ROOT / "example_configs" / "paper.ini").models["mass"]
+    model = _load_model(name, SimpleNamespace(minimum_mass=5, maximum_mass=150))
+    assert (model.mmin, model.mmax) == (5, 150)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_the_last_stages_weights_are_not_taken_for_the_samples_own():
+    from bilby.hyper.model import Model
+    from gwpopulation.hyperpe import HyperparameterLikelihood
+    from gwpopulation_pipe.data_analysis import resample_single_event_posteriors
+
+    point = {"mu_memory": 2.0, "sigma_memory": 1.0}
+    frames = [build.samples(seed).assign(prior=2.0, log_weight=0.0) for seed in range(2)]
+    likelihood = HyperparameterLikelihood(frames, Model([GaussianMemory()]))
+    likelihood.hyper_prior.parameters = likelihood.parameters
+    result = SimpleNamespace(posterior=pd.DataFrame([point]))
+    samples, _ = resample_single_event_posteriors(likelihood, result, save=False)
+    stage = importlib.import_module("gwpopulation_pipe.common_format")
+    expected = build.plain_factor(samples, 2, 1)
+    np.testing.assert_allclose(GaussianMemory()(samples, **point), expected)
+    del samples["log_weight"]
+    np.testing.assert_allclose(GaussianMemory()(samples, **point), expected)
+    del sys.modules[stage.__name__]
+    np.testing.assert_allclose(GaussianMemory()(samples, **point), expected * samples["weights"])
 
 
 def test_the_smallest_change_on_numpy_with_dynesty(folder, events, injections):
