@@ -232,10 +232,13 @@ class MemoryLikelihood(HyperparameterLikelihood):
                 )
             memory = plain + samples.terms.log_factor(*(given[name] for name in MEMORY_NAMES))
         else:
+            data = samples.data
+            if self._memory_model is not self.population:
+                data = factors.as_factors_see(self.population, data, parameters)
             # A user's model of the memory may include a part of the population too. Calling it on
             # columns without memory gives that part.
             plain, memory = (
-                plain + self._log_factor(xp, self._memory_model, samples.data | own, parameters)
+                plain + self._log_factor(xp, self._memory_model, data | own, parameters)
                 for own in (samples.blank_memory, samples.memory)
             )
         return plain - samples.ln_prior, memory - samples.ln_prior

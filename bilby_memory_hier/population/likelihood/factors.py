@@ -90,6 +90,14 @@ def log_density(xp: Any, model: Any, data: Mapping[str, Array], parameters: Para
     return _logarithm(xp, model.prob(data, **model.parameters))
 
 
+def as_factors_see(model: Any, data: dict[str, Array], parameters: Parameters) -> dict[str, Array]:
+    """The data as the model hands them to its factors: in the source frame, for a CosmoModel."""
+    if not hasattr(model, "detector_frame_to_source_frame"):
+        return data
+    model = _at(model, parameters)
+    return model.detector_frame_to_source_frame(data, **model.parameters)[0]
+
+
 def _logarithm(xp: Any, density: Array) -> Array:
     """A plain logarithm would make the whole gradient NaN if one sample had no density."""
     density = xp.asarray(density)

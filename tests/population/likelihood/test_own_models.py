@@ -69,6 +69,26 @@ def test_a_users_memory_model_gives_the_stock_likelihood(model):
     assert sizes == pytest.approx(weights.sum() ** 2 / (weights**2).sum())
 
 
+@both
+def test_a_users_memory_model_follows_the_cosmology():
+    from astropy.cosmology import FlatLambdaCDM
+    from gwpopulation.experimental.cosmo_models import CosmoModel
+
+    source = build.samples(0).assign(mass_1=lambda frame: frame["mass_1_source"])
+    z = source["redshift"].to_numpy()
+    distance = FlatLambdaCDM(90, 0.3).luminosity_distance(z).value
+    detector = source[[MEAN, STD]].assign(
+        mass_1=10.0, mass_1_detector=source["mass_1"] * (1 + z), luminosity_distance=distance
+    )
+    ours = MemoryLikelihood([detector], CosmoModel([ByLogarithm()], cosmo_model="FlatLambdaCDM"))
+    # The prior is flat in the detector's frame, so the source's has the Jacobian.
+    step = (FlatLambdaCDM(90, 0.3).luminosity_distance(z + 1e-7).value - distance) / 1e-7
+    point = POINT | {"slope": 0.5}
+    expected = stock_value([source.assign(prior=step * (1 + z))], function, point)
+    found = ours.log_likelihood_ratio(point | {"H0": 90.0, "Om0": 0.3})
+    assert found == pytest.approx(expected, abs=1e-4)
+
+
 def flat(dataset):
     return 1.0
 
