@@ -3,7 +3,6 @@
 import shutil
 
 import h5py
-import numpy as np
 import pytest
 
 from bilby_memory_hier import InputError, run_catalog
@@ -14,6 +13,8 @@ from tests.release import simulated
 EVENT, XO4A, XPHM = "GW190521_074359", "C01:IMRPhenomXO4a", "C01:IMRPhenomXPHM"
 NAME = f"IGWN-GWTC2p1-v2-{EVENT}_PEDataRelease_mixed_cosmo.h5"
 RECORD = 6513631
+# The cleaned H1 strain over the open one, so that only the frame passes the proof.
+FRAME_GAIN = 1.2
 
 
 @pytest.fixture
@@ -36,15 +37,15 @@ def copy(tmp_path):
 
 
 def with_a_better_label(source, target, is_cleaned=False):
-    """The same run, under a label that comes first. Its cleaned H1 is minus the open strain."""
+    """The same run, under a label that comes first."""
     with h5py.File(shutil.copy(source, target), "r+") as file:
         file.copy(XPHM, XO4A)
         if is_cleaned:
             config, samples = file[XO4A]["config_file/config"], file[XO4A]["posterior_samples"]
             del config["channel-dict"]
             config["channel-dict"] = [b"{H1:CLEAN_T1700406_v4,L1:CLEAN}"]
-            samples["H1_matched_filter_snr"] *= -1
-            samples["H1_matched_filter_snr_angle"] += np.pi
+            for name in ("H1_matched_filter_snr", "H1_matched_filter_snr_abs"):
+                samples[name] *= FRAME_GAIN
     return target
 
 
@@ -70,7 +71,7 @@ def test_a_label_that_lacked_its_frame_is_tried_once_there_is_one(
     (strain,) = (path for path in server.event_strain if path.match(f"H-*{span}"))
     frame = shutil.copy(strain, tmp_path / f"H-H1_T1700406_v4-{span}")
     with h5py.File(frame, "r+") as file:
-        file["strain/Strain"][:] *= -1
+        file["strain/Strain"][:] *= FRAME_GAIN
     if remedy == "file":
         shutil.copy(frame, "downloads")
     else:
