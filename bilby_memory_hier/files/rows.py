@@ -3,6 +3,7 @@
 A table here is a DataFrame or a dict of arrays. Two tables must list their columns in one order.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ class RowIndex:
     """
 
     def __init__(self, table: Any):
-        self._columns = _columns(table)
+        self._columns = list(_columns(table))
         hashes = pd.Index(row_hashes(table))
         self._first = np.flatnonzero(~hashes.duplicated())
         self._hashes = hashes[self._first]
@@ -53,5 +54,5 @@ class RowIndex:
         return match
 
 
-def _columns(table: Any) -> list[np.ndarray]:
-    return [np.asarray(table[name], dtype=float).ravel() for name in table]
+def _columns(table: Any) -> Iterator[np.ndarray]:
+    return (np.asarray(table[name], dtype=float).ravel() for name in table)

@@ -37,13 +37,15 @@ def make_record(
 ) -> Record:
     """Build the record, in plain JSON values, of these columns for these rows of the analysis."""
     names = [name for name in tied_columns(analysis.columns) if not name.endswith(COLUMNS)]
+    # Before the tied columns are read, so that a large table is not held during the summary.
+    summary = summarize(columns, method, analysis, rows)
     table = analysis.posterior(rows).numbers(names) | dict(columns)
     record: Record = {
         "format_version": FORMAT_VERSION,
         "packages": package_versions(),
         # Columns that are kept bring their whole record, with the packages that made them.
         **method,
-        "summary": summarize(columns, method, analysis, rows),
+        "summary": summary,
         "rows": fingerprint(table, FILE_BYTES // max(len(analysis.siblings), 1)),
     }
     return json.loads(json.dumps(record, default=_plain))
