@@ -154,7 +154,7 @@ def large(folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--large", action="store_true", help="about 15 minutes and 5 GB of disk")
+    parser.add_argument("--large", action="store_true", help="about 30 minutes and 5 GB of disk")
     benchmark = large if parser.parse_args().large else usual
     bilby.core.utils.logger.setLevel("ERROR")
     print("| Work | Clock (s) | CPU (s) | Peak memory (MB) |\n| --- | --- | --- | --- |")
