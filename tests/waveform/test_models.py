@@ -72,7 +72,7 @@ def test_frame_against_an_integral_over_the_sphere(name, arguments):
         # observer. test_phenom_x.py checks it against LAL's own modes.
         arguments = dict(PhenomXAntisymmetricWaveform=0)
     start = dict(minimum_frequency=0.0 if name.startswith("NRSur") else 7.0)
-    if name in ("IMRPhenomTPHM", "TEOBResumS"):
+    if name in ("IMRPhenomTPHM", "TEOBResumS", "SEOBNRv5HM"):
         arguments = start  # the merger depends on where the samples fall
     memory = MemoryWaveform(generator(name, **arguments))
     expected = builders.brute_force_memory(parameters, generator(name, 16, **arguments | start))
