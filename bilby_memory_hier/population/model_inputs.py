@@ -31,7 +31,7 @@ def model_variables(models: Any, parameters: Mapping[str, Any]) -> list[str]:
     from .likelihood.factors import unused_copy
 
     xp = gwpopulation.hyperpe.xp
-    dataset = _RecordingDataset(xp)
+    dataset = _MadeUpDataset(xp)
     with np.errstate(all="ignore"):
         log_density(xp, unused_copy(astrophysical_model(models)), dataset, parameters)
     return sorted(dataset.read, key=lambda name: ((*VARIABLES, name).index(name), name))
@@ -151,24 +151,33 @@ def _replaced(table: Any, binaries: Binaries, variables: Collection[str]) -> dic
     return binaries.in_variables(checked_parameters(own)) | others
 
 
-class _RecordingDataset(dict[str, Array]):
-    """Has the usual columns, makes up any other that is asked for, and notes which are read."""
+class RecordingDataset(dict[str, Array]):
+    """A dataset that notes which of its columns are ``read``."""
+
+    def __init__(self, columns: Mapping[str, Array]):
+        super().__init__(columns)
+        self.read: set[str] = set()
+
+    def __getitem__(self, name: str) -> Array:
+        values = super().__getitem__(name)
+        self.read.add(name)
+        return values
+
+    def get(self, name: str, default: Any = None) -> Array:
+        return self[name] if name in self else default
+
+
+class _MadeUpDataset(RecordingDataset):
+    """Has the usual columns, and makes up any other that is asked for."""
 
     def __init__(self, xp: Any):
         self._xp = xp
-        self.read: set[str] = set()
         super().__init__({name: self._values(name) for name in SOURCE_COLUMNS})
 
-    def __getitem__(self, name: str) -> Array:
-        if name not in self and name.startswith(("ln_", "log_")):
+    def __missing__(self, name: str) -> Array:
+        if name.startswith(("ln_", "log_")):
             raise KeyError(name)
-        self.read.add(name)
-        return super().__getitem__(name) if name in self else self._values(name)
-
-    def get(self, name: str, default: Any = None) -> Array:
-        if name in self:
-            self.read.add(name)
-        return super().get(name, default)
+        return self._values(name)
 
     def _values(self, name: str) -> Array:
         is_large = ("mass" in name and "ratio" not in name) or "distance" in name

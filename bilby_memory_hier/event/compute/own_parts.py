@@ -72,6 +72,7 @@ def _check_likelihood(
     """Compare the user's likelihood with the Gaussian one, for these samples and waveforms."""
     own = _unmarginalized(likelihood, plain)
     transient = bilby.gw.GravitationalWaveTransient
+    is_transient = isinstance(own, transient)
     # These two add nothing to the ratio: the first is not a number, and the second calls it.
     inherited = (bilby.Likelihood.log_likelihood, transient.log_likelihood)
     has_full = getattr(own.log_likelihood, "__func__", None) not in inherited
@@ -82,15 +83,15 @@ def _check_likelihood(
         products = np.sum([each.products(parameters, waveform) for each in plain.detectors], axis=0)
         ours = products[1] - products[0] / 2
         tolerance = _LOG_LIKELIHOOD_TOLERANCE * (products[0] ** 0.5 * 15 if plain.is_sparse else 1)
-        if isinstance(own, transient):
+        if is_transient or not has_full:
             theirs = _call(own, "log_likelihood_ratio", parameters)
-            if not abs(theirs - ours) < tolerance:
-                raise InputError(
-                    f"{refusal} ratio of {theirs:.2f} where Gaussian noise gives {ours:.2f}. "
-                    f"{reason}"
-                )
+        if is_transient and not abs(theirs - ours) < tolerance:
+            raise InputError(
+                f"{refusal} ratio of {theirs:.2f} where Gaussian noise gives {ours:.2f}. {reason}"
+            )
         # Another class may have no ratio, and a log likelihood may include any constant.
-        theirs = _call(own, "log_likelihood" if has_full else "log_likelihood_ratio", parameters)
+        if has_full:
+            theirs = _call(own, "log_likelihood", parameters)
         offsets.append(theirs - ours)
         if not np.ptp(offsets) < 2 * tolerance:
             raise InputError(

@@ -27,7 +27,7 @@ from ..event_samples import event_metadata, template_note
 from ..injections.coverage import check_coverage
 from ..joint import inputs as joint_inputs
 from ..memory_model import GaussianMemory, NoMemoryColumns
-from ..model_inputs import check_prior_covers
+from ..model_inputs import RecordingDataset, check_prior_covers
 from ..sampling_priors.conversion import VARIABLES
 from . import factors
 from .factors import astrophysical_model, log_density, variable_names
@@ -250,7 +250,9 @@ class MemoryLikelihood(HyperparameterLikelihood):
         model of the memory, and this returns 0.
         """
         if self._memory_model is not self.population:
-            data = _NotedReads(self._samples.data) if self._must_check_prior else self._samples.data
+            data = self._samples.data
+            if self._must_check_prior:
+                data = RecordingDataset(data)
             try:
                 density = self._log_factor(xp, self.population, data, parameters)
             except (KeyError, NoMemoryColumns) as error:
@@ -265,8 +267,8 @@ class MemoryLikelihood(HyperparameterLikelihood):
                 self._set_memory(self.population, self.template)
                 self._memory_model = self.population
             else:
-                if isinstance(data, _NotedReads):
-                    self._check_prior(data.names)
+                if isinstance(data, RecordingDataset):
+                    self._check_prior(data.read)
                 return density
         return 0.0
 
@@ -535,18 +537,6 @@ class _WholeModel(Model):
             return likelihood._table_density(parameters)
         xp = gwpopulation.hyperpe.xp
         return xp.exp(log_density(xp, likelihood.population, data, parameters))
-
-
-class _NotedReads(dict[str, Array]):
-    """A dataset that notes which of its columns are read."""
-
-    def __init__(self, columns: Mapping[str, Array]):
-        super().__init__(columns)
-        self.names: set[str] = set()
-
-    def __getitem__(self, name: str) -> Array:
-        self.names.add(name)
-        return super().__getitem__(name)
 
 
 def _is_scalar(value: Any) -> bool:
