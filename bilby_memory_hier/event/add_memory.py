@@ -182,14 +182,12 @@ def _plain_likelihood(
         "distance": getattr(likelihood, "_ref_dist", None),
         "calibration": None,
     }
-    # A user may well leave the run's marginalisations out of the likelihood that they pass.
     marginalized = [
-        name
-        for name in MARGINALIZED_COLUMN
-        if getattr(likelihood, f"{name}_marginalization", False)
-        or analysis.likelihood.get(f"{name}_marginalization")
+        n for n in MARGINALIZED_COLUMN if getattr(likelihood, f"{n}_marginalization", 0)
     ]
-    check_drawn_back(posterior, {name: placeholders[name] for name in marginalized})
+    # A user may well leave the run's marginalisations out of the likelihood that they pass.
+    in_run = [n for n in MARGINALIZED_COLUMN if analysis.likelihood.get(f"{n}_marginalization")]
+    check_drawn_back(posterior, {name: placeholders[name] for name in [*marginalized, *in_run]})
 
     detectors = [
         Detector(
@@ -200,7 +198,7 @@ def _plain_likelihood(
         )
         for interferometer in interferometers
     ]
-    prior = _amplitude_prior(analysis, likelihood, priors, marginalized)
+    prior = _amplitude_prior(analysis, likelihood, priors, [*marginalized, *in_run])
     samples = sample_parameters(
         posterior,
         parameter_names(generator, detectors),

@@ -80,12 +80,18 @@ def test_placeholders_are_known_by_the_results_own_record(run, name, column):
 
 def test_a_detector_or_a_calibration_is_never_left_out_silently(run):
     alone = builders.likelihood(builders.interferometers(names=["H1"]))
+    curves = builders.draw(5).assign(recalib_index=range(5))
     for samples, likelihood, message in [
         (run.posterior, alone, "used H1, L1, and this likelihood has H1."),
         (run.result(builders.draw()), alone, "used H1, L1, and this likelihood has H1."),
         (builders.with_snrs(builders.draw(), alone), run.likelihood, "used H1, and"),
         (builders.draw(nodes=4), run.likelihood, "have a calibration for H1"),
         (builders.draw().assign(recalib_index=3), run.likelihood, "have a calibration for H1"),
+        (
+            run.result(curves, calibration_marginalization=True),
+            run.likelihood,
+            "have a calibration",
+        ),
     ]:
         with pytest.raises(InputError, match=message):
             add_memory(samples, likelihood)
